@@ -1,0 +1,1 @@
+"""What exists: the assets and checks that follow from each benchmark."""

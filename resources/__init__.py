@@ -1,0 +1,1 @@
+"""What is injected: settings, store, hub, language models and compute."""

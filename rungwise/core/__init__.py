@@ -1,0 +1,1 @@
+"""What every benchmark shares: trials, statistics, claims, the store and users' tables."""
