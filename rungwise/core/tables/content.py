@@ -1,0 +1,126 @@
+"""From a path to its content: unpacking archives within the limits, and decoding text."""
+
+import codecs
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from rungwise.core.errors import InputError, UsageError
+from rungwise.core.tables import limits
+
+_TABLE_SUFFIXES = {".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet"}
+_WORKBOOK = "this is a workbook. Save the sheet as CSV."
+# UTF-32's mark begins with UTF-16's, so it comes first.
+_MARKS = [
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+]
+_UTF8_LETTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}")
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x00-\x08\x81\x8d\x8f\x90\x9d]")
+
+
+def read_content(path: Path) -> tuple[bytes, str]:
+    """The table's bytes, unpacked, and the suffix of the name that they were saved under."""
+    data = _read(path)
+    name = path.name.lower()
+    try:
+        if data.startswith(b"\x1f\x8b"):
+            with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
+                data, name = _unpack(stream, len(data), path), name.removesuffix(".gz")
+        elif data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                member = _table_in(archive, path)
+                with archive.open(member) as packed:
+                    data, name = _unpack(packed, len(data), path), member.filename.lower()
+    except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(path, f"the archive is damaged or cut short ({error}).") from error
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(path, _WORKBOOK)
+    if data.startswith(b"version https://git-lfs"):
+        raise InputError(path, "this is a Git LFS pointer, not the data. Run `git lfs pull`.")
+    return data, PurePosixPath(name).suffix
+
+
+def _read(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > limits.MAX_BYTES:
+            raise InputError(path, limits.TOO_LARGE)
+        with path.open("rb") as file:
+            data = file.read(limits.MAX_BYTES + 1)  # a pipe has no size
+    except (FileNotFoundError, NotADirectoryError):
+        raise UsageError(f"{path}: there is no such file.") from None
+    except IsADirectoryError:
+        raise UsageError(f"{path}: this is a folder. Name one file in it.") from None
+    except OSError as error:
+        raise InputError(path, f"it cannot be read ({error.strerror}).") from error
+    if len(data) > limits.MAX_BYTES:
+        raise InputError(path, limits.TOO_LARGE)
+    return data
+
+
+def _table_in(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
+    if {"xl/workbook.xml", "content.xml"} & set(archive.namelist()):
+        raise InputError(path, _WORKBOOK)
+    # Finder adds hidden companions such as __MACOSX/._problems.csv.
+    files = [
+        member
+        for member in archive.infolist()
+        if not member.is_dir() and not PurePosixPath(member.filename).name.startswith(".")
+    ]
+    tables = [m for m in files if PurePosixPath(m.filename).suffix.lower() in _TABLE_SUFFIXES]
+    if len(members := tables or files) != 1:
+        names = ", ".join(member.filename for member in members[:5]) or "nothing"
+        raise InputError(path, f"the archive must hold one table, and holds {names}.")
+    member = members[0]
+    if member.flag_bits & 1:
+        raise InputError(path, "the archive has a password. Unpack it first.")
+    # zipfile bounds what one read unpacks for these two methods only.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError(path, "the archive uses an unusual compression. Unpack it first.")
+    return member
+
+
+def _unpack(stream: gzip.GzipFile | IO[bytes], packed_bytes: int, path: Path) -> bytes:
+    limit = limits.unpacked_limit_bytes(packed_bytes)
+    data: bytes = stream.read(limit + 1)
+    if len(data) > limit:
+        raise InputError(path, limits.TOO_EXPANDED)
+    return data
+
+
+def decode(data: bytes, path: Path) -> str:
+    """The text, with Unix line ends and without a byte-order mark or a Markdown fence."""
+    encoding = _encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        # Any bytes decode as Windows-1252, so it is believed only where nothing speaks against it.
+        if encoding != "utf-8" or _UTF8_LETTER.search(data) or _NOT_WESTERN.search(data):
+            line = data.count(b"\n", 0, error.start) + 1
+            raise InputError(
+                path,
+                "this is not text in UTF-8, UTF-16 or Windows-1252. Save the table as UTF-8.",
+                place=f"line {line}",
+            ) from None
+        text = data.decode("cp1252")
+    # Files joined with `cat` have a mark at the start of each part; DOS ends a file with Ctrl-Z.
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
+    text = text.lstrip("\ufeff").rstrip("\x1a")
+    if text.startswith("```") and text.rstrip().endswith("\n```"):
+        text = text[text.index("\n") : text.rindex("```")]
+    return text
+
+
+def _encoding(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    if re.match(rb"([^\0]\0){4}", data):
+        return "utf-16-le"
+    return "utf-16-be" if re.match(rb"(\0[^\0]){4}", data) else "utf-8"

@@ -1,0 +1,28 @@
+"""How large a table may be. Anything beyond is refused before it can exhaust the machine."""
+
+MIB = 2**20
+
+MAX_BYTES = 512 * MIB  # after unpacking
+MAX_EXPANSION = 200  # unpacked size over packed size; text packs about 5 to 1
+EXPANSION_FREE_BYTES = 32 * MIB  # below this, any expansion is harmless
+MAX_LINE_CHARS = 16 * MIB  # one JSON record or one line of CSV
+MAX_ROWS = 1_000_000
+MAX_COLUMNS = 1_000
+MAX_CELLS = 20_000_000
+MAX_DEPTH = 32
+
+
+def unpacked_limit_bytes(packed_bytes: int) -> int:
+    return min(MAX_BYTES, max(EXPANSION_FREE_BYTES, packed_bytes * MAX_EXPANSION))
+
+
+TOO_LARGE = f"it is over the limit of {MAX_BYTES // MIB} MiB. Split it."
+TOO_EXPANDED = (
+    f"it unpacks to over {MAX_BYTES // MIB} MiB or {MAX_EXPANSION} times its size, which is the "
+    "limit. Split it, or save it unpacked."
+)
+TOO_LONG = f"the row is over the limit of {MAX_LINE_CHARS:,} characters."
+TOO_MANY_ROWS = f"it is over the limit of {MAX_ROWS:,} rows. Split it."
+TOO_MANY_COLUMNS = f"it is over the limit of {MAX_COLUMNS:,} columns."
+TOO_MANY_CELLS = f"it is over the limit of {MAX_CELLS:,} cells. Split it."
+TOO_DEEP = f"values are nested beyond the limit of {MAX_DEPTH} levels."
