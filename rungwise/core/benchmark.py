@@ -1,0 +1,104 @@
+"""A benchmark is declared once. Its assets, job, checks, command-line name and page follow."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic
+
+from rungwise.core.errors import UsageError
+from rungwise.core.findings import CheckReport
+from rungwise.core.metrics import Metric
+from rungwise.core.model import Model, ModelIdentity
+from rungwise.core.request import Profile
+from rungwise.core.settings import Settings, merged, validated
+from rungwise.core.stage import Evaluation, S, Stage
+
+if TYPE_CHECKING:
+    from rungwise.core.claims import Claim
+    from rungwise.core.results import Result
+    from rungwise.core.sections import Section
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What `--dry-run` says of the work ahead."""
+
+    summary: str  # such as "40 of 50 responses are missing"
+    example: str | None = None  # one request, exactly as it would be sent
+    cost_usd: float | None = None  # None is unknown
+
+
+class Benchmark(ABC, Generic[S]):
+    """Items on ordered rungs, a way to attempt them, and a way to score the attempts."""
+
+    name: str
+    title: str
+    description: str
+    rung_name: str = "rung"
+    settings_type: type[S]
+    # What each profile changes in the settings' defaults.
+    profiles: Mapping[Profile, Mapping[str, Any]] = {}
+    metrics: Sequence[Metric] = ()
+    claims: Sequence["Claim"] = ()
+    # Run when the user names no model.
+    default_models: Sequence[str] = ()
+    # What `--source` may be besides a path, such as `sample`.
+    named_sources: Sequence[str] = ()
+
+    @abstractmethod
+    def stages(self) -> Sequence[Stage[S]]:
+        """The data flow, in order. It ends in `scoring.trials_stage`, unless nothing is scored."""
+
+    @abstractmethod
+    def accepts(self, model: Model) -> bool:
+        """Whether this kind of model can be evaluated here."""
+
+    def model_settings(self, model: Model) -> type[Settings]:
+        """The type that `model.settings` must fit."""
+        return Settings
+
+    def identify(self, evaluation: Evaluation[S]) -> ModelIdentity:
+        """Which weights the model's name means now. Quick, and loads none of them."""
+        return ModelIdentity()
+
+    def metrics_for(self, settings: S) -> Sequence[Metric]:
+        """The metrics, where settings add some: pass@k depends on the number of samples."""
+        return self.metrics
+
+    def resolve_settings(self, profile: Profile, overrides: Mapping[str, Any]) -> S:
+        return validated(self.settings_type, merged(self.profiles.get(profile, {}), overrides))
+
+    def resolve_source(self, source: str, relative_to: Path) -> str:
+        """`--source` as it is stored: one of `named_sources`, or an absolute path that exists."""
+        if source in self.named_sources:
+            return source
+        path = (relative_to / Path(source).expanduser()).resolve()
+        if not path.exists():
+            raise UsageError(f"{source}: no such file or folder.")
+        return str(path)
+
+    def dataset_name(self, source: str | None, profile: Profile, settings: S) -> str:
+        """The name that results show, unless the lab file gives one."""
+        if source is None:
+            return self.name
+        path = Path(source)
+        if path.suffix.lower() in (".zip", ".gz"):
+            path = path.with_suffix("")
+        return path.name if path.is_dir() else path.stem
+
+    def preview(self, evaluation: Evaluation[S]) -> Preview | None:
+        """The work ahead, for `--dry-run`. It calls no model and publishes nothing."""
+        return None
+
+    def recognises(self, path: Path) -> bool:
+        """Whether `path` is this benchmark's kind of data set, by a glance at it."""
+        return False
+
+    def check(self, path: Path, options: Mapping[str, Any]) -> CheckReport:
+        """Validates a data set that it recognises, for `rungwise check PATH --set KEY=VALUE`."""
+        raise NotImplementedError
+
+    def sections(self, results: Sequence["Result"]) -> Sequence["Section"]:
+        """Its own analyses of `results`, which are all on the same data and profile."""
+        return ()

@@ -1,0 +1,77 @@
+"""Digests of values, files and code: the identity of everything in the store."""
+
+import hashlib
+import importlib.util
+import json
+import re
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+DIGEST_LENGTH = 24  # hexadecimal digits: 96 bits
+
+
+def canonical_json(value: Any) -> str:
+    """The same text for equal values, whatever the order of their keys."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), default=_plain)
+
+
+def fingerprint(value: Any) -> str:
+    """The digest of anything that JSON or pydantic can write."""
+    return hashlib.sha256(canonical_json(value).encode()).hexdigest()[:DIGEST_LENGTH]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def code_digest(*modules: str) -> str:
+    """The digest of the source of modules or whole packages, by which cheap steps rerun."""
+    sources = []
+    for module in modules:
+        spec = importlib.util.find_spec(module)
+        if spec is None or spec.origin is None:
+            raise ModuleNotFoundError(module)
+        origin = Path(spec.origin)
+        files = sorted(origin.parent.rglob("*.py")) if spec.submodule_search_locations else [origin]
+        # Reading as text evens out line endings, which differ between checkouts.
+        sources += [file.read_text(encoding="utf-8") for file in files]
+    return fingerprint(sources)
+
+
+def seed_from(*parts: Any) -> int:
+    """A 31-bit seed that depends on `parts` alone, in any process and on any machine."""
+    return int(fingerprint(parts), 16) % 2**31
+
+
+def slug(*parts: str) -> str:
+    """A readable name that is safe as a file name or partition key, and differs when `parts` do."""
+    words = (re.sub(r"[^a-z0-9.]+", "-", part.lower())[-48:].strip("-.") for part in parts)
+    return "_".join([*filter(None, words), fingerprint(parts)[:6]])
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """The entries that differ, as (old, new) under dotted keys."""
+    changed: dict[str, tuple[Any, Any]] = {}
+    for key in {**old, **new}:
+        before, after = old.get(key), new.get(key)
+        if isinstance(before, Mapping) and isinstance(after, Mapping):
+            changed |= {f"{key}.{k}": pair for k, pair in differences(before, after).items()}
+        elif before != after:
+            changed[key] = (before, after)
+    return changed
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value)
+    raise TypeError(f"a {type(value).__name__} cannot be part of a fingerprint")

@@ -1,0 +1,69 @@
+"""The Hugging Face Hub, or any server that speaks its API."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from rungwise.core.errors import RungwiseError
+from rungwise.core.settings import Settings
+
+if TYPE_CHECKING:
+    from huggingface_hub import HfApi
+
+RepoType = Literal["model", "dataset"]
+
+
+class HubError(RungwiseError):
+    """A repository that is gated, missing or out of reach."""
+
+
+class Hub(Settings):
+    endpoint: str | None = None
+    """The Hub's address. By default `HF_ENDPOINT`, or the public Hub."""
+    token_env: str = "HF_TOKEN"
+    """The environment variable that holds the access token."""
+
+    def api(self) -> "HfApi":
+        from huggingface_hub import HfApi
+
+        return HfApi(endpoint=self.endpoint, token=os.environ.get(self.token_env))
+
+    def pin(self, repo: str, revision: str | None = None, repo_type: RepoType = "model") -> str:
+        """The commit that `revision` means now, or last meant if the Hub is out of reach."""
+        with self.explaining(repo):
+            found = self.api().resolve_revision(repo, revision=revision, repo_type=repo_type)
+            return str(found.resolved)
+
+    def download(
+        self, repo: str, commit: str, patterns: Sequence[str], repo_type: RepoType = "model"
+    ) -> Path:
+        """A local folder with the files that match `patterns`, fetched once and resumably."""
+        with self.explaining(repo):
+            folder = self.api().snapshot_download(
+                repo, revision=commit, repo_type=repo_type, allow_patterns=list(patterns)
+            )
+        return Path(str(folder))
+
+    @contextmanager
+    def explaining(self, repo: str) -> Iterator[None]:
+        """Turns the Hub client's errors into ones that say what to do."""
+        import httpx2
+        from huggingface_hub import errors
+
+        try:
+            yield
+        except errors.GatedRepoError:
+            raise HubError(
+                f"{repo} is gated. Accept its terms on the Hub, and set {self.token_env}."
+            ) from None
+        except errors.RevisionNotFoundError:
+            raise HubError(f"{repo} has no such revision on the Hub.") from None
+        except (errors.RepositoryNotFoundError, errors.HFValidationError):
+            raise HubError(
+                f"{repo} is not on the Hub. Check the name; if it is private, set {self.token_env}."
+            ) from None
+        except (OSError, httpx2.HTTPError, errors.RevisionResolutionError) as error:
+            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            raise HubError(f"Could not get {repo} from the Hub: {cause}") from None

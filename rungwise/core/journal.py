@@ -1,0 +1,92 @@
+"""Finished attempts, written one by one so that a killed run loses only what was in flight.
+
+A journal is a folder of segments, each with one writer. A line is `KEY CRC32 JSON`; a torn or
+damaged line fails its checksum and is skipped, so that its attempt is made again.
+"""
+
+import json
+import threading
+import time
+import uuid
+import zlib
+from collections.abc import Container, Iterator, Mapping
+from pathlib import Path
+from types import TracebackType
+from typing import Any, BinaryIO, Self
+
+from rungwise.core.files import children, is_local, writing_whole
+
+# An object store cannot append, so there lines are gathered into a segment this often.
+REMOTE_FLUSH_S = 2.0
+
+
+class Journal:
+    """Use it as a context manager to write. Safe in threads."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._lock = threading.Lock()
+        self._segment: BinaryIO | None = None
+        self._unsent: list[bytes] = []
+        self._sent_at = time.monotonic()
+
+    def read(self, keys: Container[str] | None = None) -> dict[str, Any]:
+        """The entries under `keys`, or all. Of two under one key, the older counts."""
+        entries: dict[str, Any] = {}
+        for key, checksum, body in self._lines():
+            wanted = key not in entries and (keys is None or key in keys)
+            if wanted and checksum == _checksum(key, body):
+                entries[key] = json.loads(body)
+        return entries
+
+    def append(self, key: str, entry: Mapping[str, Any]) -> None:
+        """Records `entry` under `key`, a word without spaces such as a fingerprint."""
+        body = json.dumps(entry, separators=(",", ":")).encode()
+        line = b"%s %s %s\n" % (key.encode(), _checksum(key, body), body)
+        with self._lock:
+            if is_local(self.folder):
+                if self._segment is None:
+                    self.folder.mkdir(parents=True, exist_ok=True)
+                    self._segment = self._new_segment().open("ab")
+                self._segment.write(line)
+                self._segment.flush()
+            else:
+                self._unsent.append(line)
+                if time.monotonic() - self._sent_at >= REMOTE_FLUSH_S:
+                    self._send()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        with self._lock:
+            segment, self._segment = self._segment, None
+            if segment:
+                segment.close()
+            if self._unsent:
+                self._send()
+
+    def _lines(self) -> Iterator[tuple[str, bytes, bytes]]:
+        for segment in children(self.folder):
+            with segment.open("rb") as file:
+                for line in file:
+                    fields = line.rstrip(b"\n").split(b" ", 2)
+                    if len(fields) == 3:
+                        yield fields[0].decode(errors="replace"), fields[1], fields[2]
+
+    def _new_segment(self) -> Path:
+        return self.folder / f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}.log"
+
+    def _send(self) -> None:
+        with writing_whole(self._new_segment()) as file:
+            file.writelines(self._unsent)
+        self._unsent, self._sent_at = [], time.monotonic()
+
+
+def _checksum(key: str, body: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(body, zlib.crc32(key.encode()))

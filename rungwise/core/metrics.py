@@ -1,0 +1,67 @@
+"""What a benchmark measures, and a measurement with its interval."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Metric(BaseModel):
+    """How one figure follows from the `metrics` of trials. A benchmark's first is its headline."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    higher_is_better: bool = True
+    # `mean` and `median` are over items. `ratio` is the sum of `of` over the sum of `per`.
+    # `pass@k` and `maj@k` are over each item's samples; `maj@k` votes by the trials' `answer`.
+    reducer: Literal["mean", "median", "ratio", "pass@k", "maj@k"] = "mean"
+    of: str | None = None  # the key in a trial's `metrics`, if it is not `name`
+    per: str | None = None
+    k: int | None = None
+    # The values that it can take. (0, 1) is a rate, and is shown as a percentage.
+    bounds: tuple[float | None, float | None] = (0.0, 1.0)
+    unit: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.of or self.name
+
+    @property
+    def is_rate(self) -> bool:
+        return self.bounds == (0.0, 1.0)
+
+    def format(self, value: float | None, *, signed: bool = False) -> str:
+        """`12.5%` or `3.41 px`. A signed rate is a difference, in points."""
+        if value is None:
+            return "–"
+        sign = "+" if signed else ""
+        if self.is_rate:
+            return f"{100 * value:{sign}.1f}{'' if signed else '%'}"
+        digits = ",.0f" if abs(value) >= 1000 else ".3g"
+        return f"{value:{sign}{digits}} {self.unit}".strip()
+
+
+class Score(BaseModel):
+    """One metric in one cell, with its 95% interval. `rung` is None in the overall row."""
+
+    model_config = ConfigDict(frozen=True)
+
+    condition: str | None
+    split: str | None
+    rung: str | None
+    metric: str
+    n: int  # trials, errors included
+    items: int
+    seeds: int  # training seeds; 0 where nothing was trained
+    errors: int
+    # Over the trials that are not errors, and None if all are. An unbounded end is None.
+    score: float | None
+    low: float | None
+    high: float | None
+    # With errors: the score if all of them had gone badly, or well.
+    worst: float | None = None
+    best: float | None = None
+    # Counts of the statuses that score as failures.
+    cut_off: int = 0
+    refused: int = 0
+    too_long: int = 0

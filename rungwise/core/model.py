@@ -1,0 +1,71 @@
+"""What is evaluated: a model as the user names it, and what it turned out to be."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from rungwise.core.errors import UsageError
+
+REFERENCES = ("expert", "random")
+_KINDS_WITH_PATHS = ("hf", "responses", "lerobot")
+
+
+class Model(BaseModel):
+    """A spec such as `hf:ORG/NAME@REV`, `openai:NAME`, `bpp` or `expert`, under a label."""
+
+    model_config = ConfigDict(frozen=True)
+
+    label: str
+    spec: str
+    # Its own settings as given. `Benchmark.model_settings` says which type they must fit.
+    settings: dict[str, Any] = {}
+    # A checkpoint's training run and its step in that run.
+    series: str | None = None
+    step: int | None = None
+
+    @classmethod
+    def parse(cls, text: str, *, relative_to: Path | None = None) -> "Model":
+        """Reads `[LABEL=]SPEC`. A local path in the spec is made absolute."""
+        labelled = re.fullmatch(r"([^=:]+)=(.*)", text, re.DOTALL)
+        label, spec = (part.strip() for part in (labelled.groups() if labelled else (text, text)))
+        if not spec or not label:
+            raise UsageError(f"'{text}' names no model. Write SPEC or LABEL=SPEC.")
+        kind, _, name = spec.partition(":")
+        if kind in _KINDS_WITH_PATHS and name:
+            path = (relative_to or Path.cwd()) / Path(name).expanduser()
+            if path.exists():
+                spec = f"{kind}:{path.resolve()}"
+        return cls(label=label, spec=spec)
+
+    @property
+    def kind(self) -> str:
+        """What stands before the colon, or the whole spec if it has none."""
+        return self.spec.partition(":")[0]
+
+    @property
+    def name(self) -> str:
+        """What stands after the first colon."""
+        return self.spec.partition(":")[2]
+
+    @property
+    def is_reference(self) -> bool:
+        return self.spec in REFERENCES
+
+
+# Stands where a benchmark only ingests data and evaluates nothing.
+NO_MODEL = Model(label="none", spec="none")
+
+
+class ModelIdentity(BaseModel):
+    """Which weights answer to a model's name now."""
+
+    model_config = ConfigDict(frozen=True)
+
+    # Hashed: a commit, a folder's digest, what a server reports. None where nothing can be known.
+    revision: str | None = None
+    # Recorded and shown, and not hashed: parameter count, context length, endpoint.
+    facts: dict[str, Any] = {}
+    # Why stored attempts may come from other weights. Shown whenever a result is reused.
+    caveat: str | None = None

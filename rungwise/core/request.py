@@ -1,0 +1,32 @@
+"""A request: one model on one dataset of one benchmark, with everything needed to run it again."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+from rungwise.core.fingerprint import slug
+from rungwise.core.model import Model
+
+Profile = Literal["smoke", "cpu", "paper"]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    benchmark: str
+    dataset: str  # the name that results show
+    # An absolute path, or a name that the benchmark knows. None is the benchmark's own data.
+    source: str | None = None
+    profile: Profile = "cpu"
+    model: Model
+    limit: PositiveInt | None = None
+    settings: dict[str, Any] = {}  # laid over the profile's
+    epoch: int = 0  # raised to ask the model again
+
+    @property
+    def key(self) -> str:
+        """The Dagster partition that this request fills."""
+        return slug(self.dataset, self.profile, self.model.label)
+
+    def __str__(self) -> str:
+        return f"{self.benchmark} · {self.dataset} · {self.model.label}"

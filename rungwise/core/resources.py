@@ -1,0 +1,28 @@
+"""What the work of a benchmark is given. Dagster injects these; a notebook makes its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from rungwise.core.compute import Compute
+from rungwise.core.hub import Hub
+from rungwise.core.progress import Progress
+from rungwise.core.store import Store
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Resources:
+    store: Store
+    hub: Hub = field(default_factory=Hub)
+    compute: Compute = field(default_factory=Compute)
+    progress: Progress = field(default_factory=Progress)
+    # Those that only some benchmarks need, such as language models. See `get`.
+    others: Sequence[object] = ()
+
+    def get(self, kind: type[T]) -> T:
+        for resource in self.others:
+            if isinstance(resource, kind):
+                return resource
+        raise LookupError(f"This work needs a {kind.__name__} among `Resources.others`.")

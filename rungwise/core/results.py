@@ -1,0 +1,158 @@
+"""Results and requests as the store keeps them.
+
+<root>/requests/<benchmark>/<key>.json            what the UI and schedules run for a key
+<root>/results/<benchmark>/<key>/<time>-<id>.json   the last one is the key's current result
+"""
+
+from collections.abc import Iterable
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import BaseModel, PrivateAttr, ValidationError
+
+from rungwise.core.artifact import FORMAT_VERSION, Artifact
+from rungwise.core.files import children
+from rungwise.core.fingerprint import fingerprint
+from rungwise.core.metrics import Metric, Score
+from rungwise.core.model import Model, ModelIdentity
+from rungwise.core.request import Request
+from rungwise.core.store import Store
+from rungwise.core.trials import DETAILS_FILE, TRIALS_FILE, Detail, Scope, trials_frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Result(BaseModel):
+    """One finished request. It describes itself, so it opens without its benchmark's code."""
+
+    format_version: int = FORMAT_VERSION
+    request: Request
+    title: str
+    rung_name: str
+    settings: dict[str, Any]  # every setting of the benchmark, resolved
+    model_identity: ModelIdentity
+    artifacts: dict[str, str]  # the id of each stage's artifact, in order
+    scope: Scope
+    metrics: list[Metric]
+    # By condition and split in order of first appearance; in each, rungs in order, then overall.
+    scores: list[Score]
+    finished_at: datetime
+    environment: dict[str, str] = {}  # library versions and compute: recorded, not hashed
+    imported_from: str | None = None  # the kind of log, if the trials were made elsewhere
+
+    _store: Store = PrivateAttr()
+
+    @property
+    def id(self) -> str:
+        return f"{self.finished_at:%Y%m%dT%H%M%S%f}-{fingerprint(self.artifacts)[:8]}"
+
+    @property
+    def benchmark(self) -> str:
+        return self.request.benchmark
+
+    @property
+    def dataset(self) -> str:
+        return self.request.dataset
+
+    @property
+    def model(self) -> Model:
+        return self.request.model
+
+    @property
+    def headline(self) -> Score | None:
+        """The first metric, overall, in the first condition and split."""
+        overall = (s for s in self.scores if s.rung is None and s.metric == self.metrics[0].name)
+        return next(overall, None)
+
+    @property
+    def has_errors(self) -> bool:
+        """Such a result stays unranked until a later run has retried them."""
+        return any(score.errors for score in self.scores)
+
+    def metric(self, name: str) -> Metric:
+        return next(metric for metric in self.metrics if metric.name == name)
+
+    def artifact(self, stage: str) -> Artifact:
+        return self._store.artifact(self.artifacts[stage])
+
+    @cached_property
+    def trials(self) -> "pd.DataFrame":
+        """The trials, as `trials_frame` lays them out. Do not change the frame: it is shared."""
+        return trials_frame(self.artifact("trials").read_table(TRIALS_FILE))
+
+    def details(self) -> list[list[Detail]]:
+        """What there is to see in each trial, row for row with `trials`."""
+        rows = self.artifact("trials").read_table(DETAILS_FILE)["details"].to_pylist()
+        return [[Detail(**detail) for detail in row] for row in rows]
+
+    def in_store(self, store: Store) -> Self:
+        self._store = store
+        return self
+
+
+def save_result(store: Store, result: Result) -> Result:
+    path = f"results/{result.benchmark}/{result.request.key}/{result.id}.json"
+    store.write(path, result.model_dump_json())
+    return result.in_store(store)
+
+
+def current_result(store: Store, request: Request) -> Result | None:
+    return _last_readable(store, store.root / "results" / request.benchmark / request.key)
+
+
+def current_results(store: Store, benchmark: str | None = None) -> list[Result]:
+    """Each key's last finished result."""
+    found = (_last_readable(store, folder) for folder in _key_folders(store, benchmark))
+    return [result for result in found if result]
+
+
+def result_history(store: Store, request: Request) -> list[Result]:
+    """Every result of the request's key, oldest first."""
+    files = children(store.root / "results" / request.benchmark / request.key)
+    return [result for file in files if (result := _read_result(store, file))]
+
+
+def comparable_groups(results: Iterable[Result]) -> list[list[Result]]:
+    """Results that may share a ranking: the same benchmark, dataset, data and profile."""
+    groups: dict[tuple[str, ...], list[Result]] = {}
+    for result in results:
+        key = (result.benchmark, result.dataset, result.request.profile, result.scope.data_digest)
+        groups.setdefault(key, []).append(result)
+    return [groups[key] for key in sorted(groups)]
+
+
+def save_request(store: Store, request: Request) -> None:
+    store.write(f"requests/{request.benchmark}/{request.key}.json", request.model_dump_json())
+
+
+def stored_request(store: Store, benchmark: str, key: str) -> Request | None:
+    try:
+        text = (store.root / "requests" / benchmark / f"{key}.json").read_bytes()
+        return Request.model_validate_json(text)
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
+def stored_requests(store: Store, benchmark: str) -> list[Request]:
+    files = children(store.root / "requests" / benchmark)
+    return [request for file in files if (request := stored_request(store, benchmark, file.stem))]
+
+
+def _key_folders(store: Store, benchmark: str | None) -> list[Path]:
+    benchmarks = children(store.root / "results")
+    return [key for b in benchmarks if benchmark in (None, b.name) for key in children(b)]
+
+
+def _last_readable(store: Store, folder: Path) -> Result | None:
+    newest_first = (_read_result(store, file) for file in reversed(children(folder)))
+    return next(filter(None, newest_first), None)
+
+
+def _read_result(store: Store, file: Path) -> Result | None:
+    try:
+        return Result.model_validate_json(file.read_bytes()).in_store(store)
+    except (FileNotFoundError, ValidationError):
+        return None

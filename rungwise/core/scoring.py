@@ -1,0 +1,127 @@
+"""The two stages in which every benchmark ends: its trials, and the scores that follow."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from rungwise.core.artifact import Artifact, Draft
+from rungwise.core.findings import Finding
+from rungwise.core.fingerprint import code_digest
+from rungwise.core.metrics import Metric
+from rungwise.core.request import Request
+from rungwise.core.stage import Check, Evaluation, S, Stage, Step
+from rungwise.core.trials import (
+    DETAILS_FILE,
+    SCOPE_FILE,
+    TRIALS_FILE,
+    Scope,
+    Trial,
+    details_table,
+    trials_frame,
+    trials_table,
+)
+
+SCORES_FILE = "scores.json"
+_NAMED_AT_MOST = 5
+
+WELL_FORMED = Check("trials_are_well_formed", "Each attempt is there once, with finite metrics.")
+ANSWERED = Check("no_attempt_is_an_error", "Errors are retried by the next run.", blocking=False)
+
+
+def trials_stage(
+    score: Callable[[Step[S]], tuple[Sequence[Trial], Scope]],
+    *,
+    identity: Callable[[Evaluation[S]], Mapping[str, Any]],
+    needs: Sequence[str],
+    checks: Sequence[Check] = (),
+    description: str = "One row is one scored attempt.",
+) -> Stage[S]:
+    """The stage `trials`, in which `score` turns the stages before it into trials."""
+
+    def build(step: Step[S]) -> None:
+        trials, scope = score(step)
+        write_trials(step.out, step.evaluation.request, trials, scope)
+
+    def with_names(evaluation: Evaluation[S]) -> Mapping[str, Any]:
+        names = {"dataset": evaluation.request.dataset, "model": evaluation.model.label}
+        return {**identity(evaluation), "names": names}
+
+    return Stage(
+        name="trials",
+        description=description,
+        build=build,
+        identity=with_names,
+        needs=needs,
+        checks=(WELL_FORMED, ANSWERED, *checks),
+    )
+
+
+def write_trials(out: Draft, request: Request, trials: Sequence[Trial], scope: Scope) -> None:
+    table = trials_table(
+        trials, benchmark=request.benchmark, dataset=request.dataset, model=request.model.label
+    )
+    out.write_table(TRIALS_FILE, table)
+    out.write_table(DETAILS_FILE, details_table(trials))
+    out.write_json(SCOPE_FILE, scope.model_dump())
+    statuses = Counter(trial.status for trial in trials)
+    out.partial |= statuses["error"] > 0
+    out.record_check(WELL_FORMED.name, _malformed(trials))
+    out.record_check(ANSWERED.name, _unanswered(trials))
+    out.metadata |= {
+        "trials": len(trials),
+        "items": len({trial.item for trial in trials}),
+        **statuses,
+        "preview": [
+            {"item": t.item, "rung": t.rung, "status": t.status, **t.metrics}
+            for t in trials[:_NAMED_AT_MOST]
+        ],
+    }
+
+
+def scores_stage() -> Stage[Any]:
+    """The stage `scores`, which the spine puts after `trials`."""
+
+    def metrics(evaluation: Evaluation[Any]) -> list[Metric]:
+        return list(evaluation.benchmark.metrics_for(evaluation.settings))
+
+    return Stage(
+        name="scores",
+        description="One row is one metric on one rung, or overall, with its 95% interval.",
+        build=lambda step: write_scores(step.out, step.inputs["trials"], metrics(step.evaluation)),
+        identity=lambda evaluation: {
+            "metrics": metrics(evaluation),
+            "code": code_digest("rungwise.core.statistics"),
+        },
+        needs=("trials",),
+    )
+
+
+def write_scores(out: Draft, trials: Artifact, metrics: Sequence[Metric]) -> None:
+    from rungwise.core.statistics import summarise
+
+    population = Scope.model_validate(trials.read_json(SCOPE_FILE)).population
+    scores = summarise(trials_frame(trials.read_table(TRIALS_FILE)), metrics, population)
+    out.write_json(SCORES_FILE, [score.model_dump() for score in scores])
+
+
+def _malformed(trials: Sequence[Trial]) -> Iterator[Finding]:
+    attempts = Counter((t.condition, t.split, t.item, t.sample, t.train_seed) for t in trials)
+    if repeated := [item for (_, _, item, _, _), count in attempts.items() if count > 1]:
+        message = "The same attempt is scored twice. Give each its own item, sample or condition."
+        yield Finding("error", "duplicate-trial", _name(repeated), message)
+    if non_finite := [t.item for t in trials if not all(map(math.isfinite, t.metrics.values()))]:
+        message = "A metric is NaN or infinite. Give a finite penalty, or the status `error`."
+        yield Finding("error", "non-finite-metric", _name(non_finite), message)
+
+
+def _unanswered(trials: Sequence[Trial]) -> Iterator[Finding]:
+    if failed := [trial.item for trial in trials if trial.status == "error"]:
+        message = f"{len(failed)} of {len(trials)} attempts ended in an error. Run again to retry."
+        yield Finding("warning", "error-trials", _name(failed), message)
+
+
+def _name(items: Sequence[str]) -> str:
+    distinct = list(dict.fromkeys(items))
+    more = f" and {len(distinct) - _NAMED_AT_MOST} more" if len(distinct) > _NAMED_AT_MOST else ""
+    return f"item{'s' * (len(distinct) > 1)} {', '.join(distinct[:_NAMED_AT_MOST])}{more}"

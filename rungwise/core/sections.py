@@ -1,0 +1,75 @@
+"""What a benchmark adds to its report page, as data. All text is shown as text, never as markup."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from rungwise.core.trials import Detail
+
+
+class _Block(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Table(_Block):
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str | int | float | None]]
+    caption: str = ""
+
+
+class Point(_Block):
+    x: str | float  # text makes the axis categorical, in order of first appearance
+    y: float
+    low: float | None = None
+    high: float | None = None
+
+
+class Series(_Block):
+    label: str
+    points: Sequence[Point]
+    muted: bool = False  # for context, such as a published figure or a reference
+
+
+class LinePlot(_Block):
+    series: Sequence[Series]
+    x_label: str
+    y_label: str
+    caption: str = ""
+    percent: bool = False  # y runs from 0 to 1, and is shown as a percentage
+    log_x: bool = False
+    log_y: bool = False
+    style: Literal["lines", "dots", "bars"] = "lines"
+
+
+class Media(_Block):
+    """A PNG, JPEG, GIF, WebP or MP4 file, which the report copies."""
+
+    path: Path
+    caption: str = ""
+
+
+class Gallery(_Block):
+    items: Sequence[Media]
+    caption: str = ""
+
+
+class Entry(_Block):
+    title: str
+    details: Sequence[Detail]
+
+
+class Catalogue(_Block):
+    """Many things to search and open one at a time, such as problems that are not scored."""
+
+    entries: Sequence[Entry]
+    caption: str = ""
+
+
+Block = str | Table | LinePlot | Gallery | Catalogue  # a string is a paragraph
+
+
+class Section(_Block):
+    title: str
+    blocks: Sequence[Block]

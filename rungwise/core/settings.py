@@ -1,0 +1,86 @@
+"""The base of all typed settings, and plain-spoken errors for wrong ones."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
+
+from rungwise.core.errors import UsageError, suggest
+
+M = TypeVar("M", bound=BaseModel)
+KeyPath = tuple[str | int, ...]
+
+
+class Settings(BaseModel):
+    """Frozen, and strict about names. A docstring under a field is its help text."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True
+    )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _lists_as_typed(cls, value: Any, info: ValidationInfo) -> Any:
+        """Where a list is expected, `0,1,2` is three items and `0` is one."""
+        annotation = cls.model_fields[info.field_name or ""].annotation
+        takes_list = any(get_origin(kind) in (list, tuple) for kind in _alternatives(annotation))
+        if not takes_list or not isinstance(value, str | int | float):
+            return value
+        if isinstance(value, str) and "," in value.strip(","):
+            return [item.strip() for item in value.split(",")]
+        return [value]
+
+
+class SettingError(UsageError):
+    """A wrong setting. `path` leads to it, so that a caller can name its line."""
+
+    def __init__(self, path: KeyPath, cause: str) -> None:
+        self.path, self.cause = path, cause
+        super().__init__(f"{'.'.join(map(str, path))}: {cause}" if path else cause)
+
+
+def validated(kind: type[M], values: Mapping[str, Any], *, under: KeyPath = ()) -> M:
+    """`values` as a `kind`, or a `SettingError` for the first fault in them."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as invalid:
+        # A misspelt key often leaves a required one missing; the spelling is the cause.
+        fault = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        path = tuple(fault["loc"])
+        if fault["type"] == "extra_forbidden":
+            cause = f"no such setting. {suggest(str(path[-1]), _keys_at(kind, path[:-1]))}"
+        elif fault["type"] == "missing":
+            cause = "this setting is required."
+        elif fault["type"] == "value_error":
+            cause = fault["msg"].removeprefix("Value error, ")
+        else:
+            cause = f"{fault['msg'][0].lower()}{fault['msg'][1:]}, not {fault['input']!r:.80}."
+        raise SettingError((*under, *path), cause) from None
+
+
+def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Later layers over earlier ones, key by key at every depth."""
+    result: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            both_nested = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
+            result[key] = merged(result[key], value) if both_nested else value
+    return result
+
+
+def _alternatives(annotation: Any) -> tuple[Any, ...]:
+    return (annotation, *get_args(annotation))
+
+
+def _models_in(annotation: Any) -> list[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [model for argument in get_args(annotation) for model in _models_in(argument)]
+
+
+def _keys_at(kind: type[BaseModel], path: KeyPath) -> list[str]:
+    for key in path:
+        field = kind.model_fields.get(str(key))  # None for a list's index or a mapping's key
+        if field and (nested := _models_in(field.annotation)):
+            kind = nested[0]
+    return list(kind.model_fields)

@@ -1,0 +1,118 @@
+"""A stage is one box of a benchmark's data flow: one cached artifact, and one Dagster asset."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from rungwise.core.artifact import Artifact, Draft
+from rungwise.core.fingerprint import fingerprint
+from rungwise.core.journal import Journal
+from rungwise.core.model import Model, ModelIdentity
+from rungwise.core.request import Request
+from rungwise.core.resources import Resources
+from rungwise.core.settings import Settings
+from rungwise.core.store import Store
+
+if TYPE_CHECKING:
+    from rungwise.core.benchmark import Benchmark
+
+S = TypeVar("S", bound=Settings)
+
+
+@dataclass
+class Evaluation(Generic[S]):
+    """A request with all that is needed to carry it out."""
+
+    benchmark: "Benchmark[S]"
+    request: Request
+    resources: Resources
+
+    @cached_property
+    def settings(self) -> S:
+        return self.benchmark.resolve_settings(self.request.profile, self.request.settings)
+
+    @cached_property
+    def model_identity(self) -> ModelIdentity:
+        """Looked up once, and only when asked for: data is checked before any model is touched."""
+        return self.benchmark.identify(self)
+
+    @property
+    def model(self) -> Model:
+        return self.request.model
+
+    @property
+    def store(self) -> Store:
+        return self.resources.store
+
+    def journal(self, identity: Mapping[str, Any]) -> Journal:
+        """The attempts of whatever `identity` names, such as a model's revision, in this epoch."""
+        name = fingerprint({"identity": identity, "epoch": self.request.epoch})
+        return Journal(self.store.root / "journals" / name)
+
+
+@dataclass(frozen=True)
+class Step(Generic[S]):
+    """One stage being built for one evaluation."""
+
+    evaluation: Evaluation[S]
+    inputs: Mapping[str, Artifact]  # by the names in `Stage.needs`; all passed their checks
+    out: Draft
+    fingerprint: str
+
+    @property
+    def settings(self) -> S:
+        return self.evaluation.settings
+
+    @property
+    def resources(self) -> Resources:
+        return self.evaluation.resources
+
+    @property
+    def workspace(self) -> Path:
+        """A local folder for checkpoints. It outlives a killed run, and goes when this is built."""
+        return self.evaluation.store.local_folder("work", self.fingerprint)
+
+    def journal(self, identity: Mapping[str, Any]) -> Journal:
+        """`Evaluation.journal`, recorded as something that this artifact needs."""
+        journal = self.evaluation.journal(identity)
+        self.out.journals.append(journal.folder.name)
+        return journal
+
+    def part(self, identity: Mapping[str, Any], build: Callable[["Step[S]"], None]) -> Artifact:
+        """A piece that is cached by itself, such as one seed's training.
+
+        `identity` must hold all that decides the piece, the digests of its inputs included. Store
+        the returned artifact's `id`; later stages open it with `Store.artifact`.
+        """
+        part = self.evaluation.store.cached(
+            identity,
+            lambda out: build(Step(self.evaluation, self.inputs, out, fingerprint(identity))),
+        )
+        self.out.uses.append(part.id)
+        self.out.partial |= part.manifest.partial
+        return part
+
+
+@dataclass(frozen=True)
+class Check:
+    """A data check, shown as a Dagster asset check. Its stage calls `Draft.record_check`."""
+
+    name: str  # an identifier that states the promise, such as `problems_are_valid`
+    description: str
+    blocking: bool = True  # False for one that only ever warns
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage(Generic[S]):
+    name: str  # a noun, such as `problems`
+    description: str  # what one row is
+    build: Callable[[Step[S]], None]
+    # All that decides the content, besides the inputs: settings, digests of users' files, the
+    # model's revision, the epoch, and a `version` raised by hand or a `code_digest`. Never a path
+    # or a device. Equal identities share one artifact. It runs in every plan, so it must be quick.
+    identity: Callable[[Evaluation[S]], Mapping[str, Any]]
+    needs: Sequence[str] = ()
+    checks: Sequence[Check] = ()
+    pool: str | None = None  # a Dagster concurrency pool
