@@ -79,8 +79,8 @@ def _unwrap(value: Any, path: Path, expected: Collection[str]) -> list[Any] | No
         return value if isinstance(value, list) else None
     lists = {key: rows for key, rows in value.items() if _is_list_of_rows(rows)}
     fitting = {key: rows for key, rows in lists.items() if _names_any(rows[0], expected)}
-    plain = [key for key, cell in value.items() if not isinstance(cell, list | dict)]
-    if not fitting and _names_any(plain, expected):
+    cells = [key for key, cell in value.items() if not isinstance(cell, dict)]
+    if not fitting and _names_any(cells, expected):
         return None
     if len(candidates := fitting or lists) > 1:
         names = ", ".join(f"'{key}'" for key in list(candidates)[:5])

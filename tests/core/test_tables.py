@@ -1,0 +1,250 @@
+"""Files as people save them give the clean file's rows, or a message that names the cause."""
+
+import csv
+import gzip
+import io
+import json
+import subprocess
+import sys
+import zipfile
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rungwise.core.errors import InputError, UsageError
+from rungwise.core.tables import Row, limits, read_table
+
+EXPECTED = ["problem", "answer", "unique_id"]
+ROWS = [("Zoë's sum, in €", "025"), ('Say "NA"\ntwice; stop', "NA")]
+RECORDS = [{"problem": problem, "answer": answer} for problem, answer in ROWS]
+JSONL = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)
+
+
+def sheet(rows=ROWS, separator=",", header=("problem", "answer")):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows([header, *rows])
+    return text.getvalue()
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", method) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+def parquet(table):
+    data = io.BytesIO()
+    pq.write_table(table, data)
+    return data.getvalue()
+
+
+def read(folder, name, content):
+    path = folder / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_table(path, expected=EXPECTED)
+
+
+def pairs(table):
+    return [(row.text("problem"), row.text("answer")) for row in table.rows]
+
+
+SAME_TABLE = {
+    "plain.csv": sheet(),
+    "bom.csv": sheet().encode("utf-8-sig"),
+    "windows.csv": sheet().replace("\n", "\r\n").encode("cp1252"),
+    "old-mac.csv": sheet().replace("\n", "\r"),
+    "unicode-text.txt": sheet(separator="\t").encode("utf-16"),
+    "no-mark.csv": sheet().encode("utf-16-le"),
+    "semicolons.CSV": sheet(separator=";"),
+    "hint.csv": "sep=|\n" + sheet(separator="|"),
+    "title.csv": 'Answer\n# Exported: today, noon\n"Week 3, final";\n;\n' + sheet(separator=";"),
+    "headers.csv": sheet(header=(" PROBLEM", "Answer ")),
+    "margins.csv": sheet(
+        [[], *(("", *row, "") for row in ROWS), [""] * 4], header=("", *RECORDS[0])
+    ),
+    "joined.csv": sheet(ROWS[:1]) + "\ufeff" + sheet(ROWS[1:]),
+    "fenced.csv": f"```csv\n{sheet()}```\n",
+    "plain.jsonl": JSONL,
+    "gaps.jsonl": "// exported\n" + JSONL.replace("\n", "\r\n  \r\n") + "{}\n",
+    "decomposed.jsonl": JSONL.replace("ë", "e\u0308"),
+    "from-jq.json": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
+    "list.json": json.dumps(RECORDS),
+    "wrapped.json": json.dumps({"authors": [{"name": "x"}], "version": 2, "data": RECORDS}),
+    "keyed.json": json.dumps(dict(zip("ab", RECORDS, strict=True))),
+    "pandas.json": json.dumps({k: {i: r[k] for i, r in enumerate(RECORDS)} for k in RECORDS[0]}),
+    "no-suffix": JSONL,
+    "rows.parquet": parquet(pa.Table.from_pylist(RECORDS)),
+    "rows.csv.gz": gzip.compress(sheet().encode()),
+    "finder.zip": zipped({"a/rows.jsonl": JSONL, "__MACOSX/a/._rows.jsonl": "", "README.md": ""}),
+}
+
+
+@pytest.mark.parametrize("name", SAME_TABLE)
+def test_every_way_of_saving_gives_the_same_rows(tmp_path, name):
+    assert pairs(read(tmp_path, name, SAME_TABLE[name])) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("name", "places"),
+    [
+        ("title.csv", ["line 6", "line 7"]),
+        ("joined.csv", ["line 2", "line 4"]),
+        ("gaps.jsonl", ["line 2", "line 4"]),
+        ("wrapped.json", ["row 1", "row 2"]),
+    ],
+)
+def test_rows_know_their_place_in_the_file(tmp_path, name, places):
+    assert [row.place for row in read(tmp_path, name, SAME_TABLE[name]).rows] == places
+
+
+def test_a_tsv_written_without_quoting_keeps_its_quotes(tmp_path):
+    table = read(tmp_path, "a.tsv", 'problem\tanswer\n"Half" of 4?\t2\n')
+    assert pairs(table) == [('"Half" of 4?', "2")]
+
+
+def test_one_record_with_a_list_in_it_is_one_row(tmp_path):
+    record = {"problem": "p", "answer": "a", "also_in": [{"year": 1999}]}
+    assert pairs(read(tmp_path, "a.jsonl", json.dumps(record))) == [("p", "a")]
+
+
+REFUSED = {
+    "empty.csv": ("\n", "the file is empty"),
+    "header.csv": ("problem,answer\n", "no rows"),
+    "comma.csv": ("problem,answer\nok,1\nAdd 1, 2,3\n", "line 3: the row has more cells"),
+    "quote.csv": ('problem,answer\n"open,1\nnext,2\n', "line 2: a quoted cell is not closed"),
+    "twice.csv": ("problem,answer,Answer\np,1,2\n", "line 1: two columns are named 'answer'"),
+    "japanese.csv": (
+        "problem,answer\nこんにちは,1\n".encode("shift_jis"),
+        "line 2: this is not text",
+    ),
+    "mixed.csv": ("problem,answer\né,1\n".encode() + b"\xe9,2\n", "line 3: this is not text"),
+    "cut.jsonl": (JSONL[:-5], "line 2: the file ends in the middle"),
+    "unclosed.jsonl": (JSONL.replace("}", "", 1), "line 1: this is not valid JSON"),
+    "latex.jsonl": ('{"problem": "\\sqrt2"}', "line 1: a lone backslash"),
+    "scalar.jsonl": (JSONL + "3\n", "line 3: a row must be an object"),
+    "splits.json": (json.dumps({"train": RECORDS, "test": RECORDS}), "'train', 'test'"),
+    "digits.jsonl": ('{"answer": ' + "9" * 5000 + "}", "too many digits"),
+    "deep.jsonl": ('{"a":' + "[" * 40 + "]" * 40 + "}", "nested beyond the limit"),
+    "abyss.json": ("[" * 1_000_000, "nested beyond the limit"),
+    "wide.csv": (",".join(f"c{i}" for i in range(1001)) + "\n1\n", "limit of 1,000 columns"),
+    "cut.parquet": (SAME_TABLE["rows.parquet"][:-20], "damaged or cut short"),
+    "cut.zip": (SAME_TABLE["finder.zip"][:-30], "damaged or cut short"),
+    "cut.csv.gz": (SAME_TABLE["rows.csv.gz"][:-10], "damaged or cut short"),
+    "two.zip": (zipped({"a.csv": "", "b.csv": ""}), "holds a.csv, b.csv"),
+    "book.xlsx": (zipped({"xl/workbook.xml": ""}), "Save the sheet as CSV"),
+    "pointer.jsonl": ("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_faulty_file_is_refused_with_its_name_place_and_cause(tmp_path, name):
+    content, message = REFUSED[name]
+    with pytest.raises(InputError, match=name) as refusal:
+        read(tmp_path, name, content)
+    assert message in str(refusal.value)
+
+
+def test_what_is_past_a_limit_of_size_is_refused(tmp_path):
+    huge = b"0" * (limits.EXPANSION_FREE_BYTES + 1)
+    nulls = pa.table({"answer": pa.nulls(limits.MAX_ROWS + 1)})
+    for name, content, message in [
+        ("a.csv.gz", gzip.compress(huge), "200 times its size"),
+        ("a.zip", zipped({"a.csv": huge}), "200 times its size"),
+        ("a.csv", b"problem,answer\n" + huge, "line 2: the row is over the limit"),
+        ("a.parquet", parquet(nulls), "limit of 1,000,000 rows"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read(tmp_path, name, content)
+    with (tmp_path / "sparse.csv").open("wb") as file:
+        file.truncate(limits.MAX_BYTES + 1)
+    with pytest.raises(InputError, match="limit of 512 MiB"):
+        read_table(tmp_path / "sparse.csv")
+
+
+def test_a_path_that_is_no_file_is_a_usage_error(tmp_path):
+    for path in (tmp_path / "absent.csv", tmp_path):
+        with pytest.raises(UsageError):
+            read_table(path)
+
+
+def test_columns_are_found_by_the_mapping_and_then_by_their_usual_names(tmp_path):
+    table = read(tmp_path, "a.csv", "Question,My Key,answer,uniqueId\nq,k,a,u\n")
+    usual = {
+        "problem": ["problem", "question"],
+        "gold": ["answer"],
+        "id": ["unique_id"],
+        "n": ["n"],
+    }
+    found = table.map_columns(usual, optional=["n"], mapping={"gold": "My Key"})
+    assert found == {"problem": "question", "gold": "my_key", "id": "unique_id"}
+    with pytest.raises(InputError, match=r"no column holds the n\. Name one 'n'; the columns are"):
+        table.map_columns(usual)
+    with pytest.raises(InputError, match="Did you mean 'my_key'"):
+        table.map_columns(usual, mapping={"gold": "my_kye"})
+    with pytest.raises(UsageError, match="Did you mean 'gold'"):
+        table.map_columns(usual, mapping={"glod": "answer"})
+
+
+@pytest.mark.parametrize(
+    ("accessor", "cell", "value"),
+    [
+        (Row.text, 27.0, "27"),
+        (Row.text, 1e-7, "0.0000001"),
+        (Row.text, 100.0, "100"),
+        (Row.text, float("nan"), None),
+        (Row.text, "cut \ud83d", "cut \ufffd"),
+        (Row.number, "12,5", 12.5),
+        (Row.number, "−３", -3),
+        (Row.number, "1,234", InputError),
+        (Row.number, "inf", InputError),
+        (Row.integer, "1.2e1", 12),
+        (Row.integer, 1.5, InputError),
+        (Row.flag, " TRUE", True),
+        (Row.flag, 0, False),
+        (Row.flag, "maybe", InputError),
+        (Row.text, [1], InputError),
+    ],
+)
+def test_cells_are_converted_only_when_asked_and_never_by_guessing(accessor, cell, value):
+    row = Row("a.csv", "line 2", {"x": cell})
+    if value is InputError:
+        with pytest.raises(InputError, match=r"a\.csv, line 2: 'x'"):
+            accessor(row, "x")
+    else:
+        assert accessor(row, "x") == value
+
+
+_CELLS = st.text("ab ,;|\t\n\"'\\#é0", min_size=1).map(lambda text: f"x{text}x")
+
+
+@given(st.lists(st.tuples(_CELLS, _CELLS), min_size=1), st.sampled_from(",;\t|"))
+def test_whatever_a_spreadsheet_writes_is_read_back(tmp_path_factory, rows, separator):
+    assert pairs(read(tmp_path_factory.getbasetemp(), "a.csv", sheet(rows, separator))) == rows
+
+
+@given(
+    st.sampled_from(sorted(SAME_TABLE)), st.integers(0), st.binary(max_size=4), st.integers(0, 9)
+)
+def test_damage_anywhere_never_ends_in_a_traceback(tmp_path_factory, name, at, noise, lost):
+    content = SAME_TABLE[name]
+    data = content.encode() if isinstance(content, str) else content
+    at %= len(data)
+    try:
+        table = read(tmp_path_factory.getbasetemp(), name, data[:at] + noise + data[at + lost :])
+    except InputError:
+        return
+    assert table.rows
+
+
+def test_reading_text_imports_no_heavy_library(tmp_path):
+    (tmp_path / "a.csv").write_text(sheet(), encoding="utf-8")
+    script = (
+        "import sys, rungwise.core.expectations, rungwise.core.tables as t;"
+        "t.read_table(sys.argv[1]); sys.exit(bool({'pandas', 'pyarrow'} & set(sys.modules)))"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path / "a.csv"], check=True)
