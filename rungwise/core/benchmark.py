@@ -102,3 +102,7 @@ class Benchmark(ABC, Generic[S]):
     def sections(self, results: Sequence["Result"]) -> Sequence["Section"]:
         """Its own analyses of `results`, which are all on the same data and profile."""
         return ()
+
+    def export(self, result: "Result", folder: Path) -> None:
+        """Writes the demonstrations behind `result` to a new folder, as LeRobot v3.0."""
+        raise UsageError(f"{self.name} has no demonstrations to export.")

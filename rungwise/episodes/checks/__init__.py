@@ -1,0 +1,82 @@
+"""Validation: one pass over the metadata, one over the tables and one over the videos."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+
+import numpy as np
+
+from rungwise.core.findings import CheckReport
+from rungwise.episodes.checks.frames import check_tables
+from rungwise.episodes.checks.metadata import check_metadata, check_tasks
+from rungwise.episodes.checks.pictures import check_pictures
+from rungwise.episodes.checks.statistics import check_statistics, read_declared
+from rungwise.episodes.checks.strays import check_strays
+from rungwise.episodes.checks.survey import Survey
+from rungwise.episodes.checks.videos import check_videos
+from rungwise.episodes.dataset import Dataset
+from rungwise.episodes.faults import Fault, FaultError, summarise
+
+KIND = "lerobot"
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Every fault in a data set. `report` words them for people."""
+
+    dataset: Dataset | None  # None if not even meta/info.json can be read
+    faults: Sequence[Fault]
+
+    @cached_property
+    def report(self) -> CheckReport:
+        episodes = self.dataset.episodes.values() if self.dataset else ()
+        counts = {
+            "episodes": len(episodes),
+            "frames": sum(episode.length for episode in episodes),
+            "cameras": len(self.dataset.info.cameras) if self.dataset else 0,
+            "tasks": len(self.dataset.tasks) if self.dataset else 0,
+        }
+        return CheckReport(KIND, counts, summarise(self.faults))
+
+    @property
+    def episodes_per_task(self) -> Counter[str]:
+        episodes = self.dataset.episodes.values() if self.dataset else ()
+        return Counter(task for episode in episodes for task in episode.tasks)
+
+    def spoiled(self, ignoring: Collection[str] = ()) -> dict[int, list[Fault]]:
+        """The episodes to quarantine, with the reasons, if the features `ignoring` go unused."""
+        reasons: dict[int, list[Fault]] = {}
+        for fault in self.faults:
+            if fault.spoils and fault.feature not in ignoring:
+                for episode in fault.episodes:
+                    reasons.setdefault(episode, []).append(fault)
+        return dict(sorted(reasons.items()))
+
+
+def validate(
+    root: str | PathLike[str], *, decode: bool = False, without: Collection[str] = ()
+) -> Validation:
+    """Finds what is wrong with a data set, and never stops at the first fault.
+
+    Every video packet is read and a sample of frames decoded; `decode` decodes them all.
+    The videos of the cameras in `without` are not looked for, as after a partial download.
+    """
+    try:
+        dataset = Dataset(root)
+    except FaultError as error:
+        return Validation(None, [error.fault])
+    survey = Survey(dataset, list(dataset.faults))
+    # Huge values overflow when squared; they are reported as wrong statistics, not by NumPy.
+    with np.errstate(all="ignore"):
+        check_metadata(survey)
+        read_declared(survey)
+        check_tables(survey, check_strays(survey))
+        check_tasks(survey)
+        for camera in dataset.info.cameras:
+            if camera not in without:
+                suspects = check_videos(survey, camera) if camera in dataset.info.videos else []
+                check_pictures(survey, camera, suspects, decode)
+        check_statistics(survey)
+    return Validation(dataset, list(dict.fromkeys(survey.faults)))

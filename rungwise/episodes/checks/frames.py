@@ -1,0 +1,205 @@
+"""Checks of the frame tables, one episode at a time: rows, columns, counters and values."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from rungwise.episodes.catalog import Episode
+from rungwise.episodes.checks.motion import check_motion
+from rungwise.episodes.checks.survey import Survey
+from rungwise.episodes.dataset import Dataset
+from rungwise.episodes.faults import Fault, FaultError, name_episodes
+from rungwise.episodes.info import COUNTERS, V2, Feature
+from rungwise.episodes.statistics import measure
+from rungwise.episodes.tables import Array, FrameFile, Run, stored_dtype, to_array
+
+TOLERANCE_S = 1e-4  # LeRobot's default
+
+
+def check_tables(survey: Survey, strays: Sequence[str]) -> None:
+    listed: dict[str, list[int]] = defaultdict(list, {file: [] for file in strays})
+    for episode in survey.dataset.episodes.values():
+        listed[episode.data_file].append(episode.index)
+    for file, episodes in sorted(listed.items()):
+        try:
+            with closing(FrameFile(survey.dataset.root, file)) as table:
+                _check_file(survey, table, episodes)
+        except FaultError as error:
+            survey.faults.append(error.fault.within(episodes))
+    survey.faults += _index_faults(survey)
+
+
+def _check_file(survey: Survey, table: FrameFile, listed: Sequence[int]) -> None:
+    dataset, file = survey.dataset, table.file
+    survey.faults += (fault.within(listed) for fault in _column_faults(dataset, table))
+    whole_file = dataset.info.layout is V2 and len(listed) == 1
+    runs = [Run(listed[0], 0, table.length)] if whole_file else table.runs
+    found: dict[int, list[Run]] = defaultdict(list)
+    for run in runs:
+        found[run.episode].append(run)
+
+    if absent := [index for index in listed if index not in found]:
+        held = name_episodes(found) if found else "no rows"
+        cause = f"The metadata says that the rows are here, but the file holds {held}"
+        survey.faults.append(Fault("wrong-data-file", file, cause, tuple(absent)))
+    for index, (run, *more) in found.items():
+        episode = dataset.episodes.get(index)
+        if episode is None and survey.lists_are_whole:
+            cause = "The table holds an episode that the metadata does not list"
+            survey.faults.append(Fault("unlisted-episode", file, cause, (index,)))
+        elif episode is not None and episode.data_file != file:
+            cause = f"It has rows here, though the metadata names {episode.data_file}"
+            survey.faults.append(Fault("wrong-data-file", file, cause, (index,)))
+        elif more:
+            cause = f"Its rows are not together: they break off at row {run.stop} of the file"
+            survey.faults.append(Fault("wrong-data-file", file, cause, (index,)))
+        else:
+            faults = _episode_faults(survey, table, run, episode)
+            survey.faults += (fault.within([index]) for fault in faults)
+
+
+def _column_faults(dataset: Dataset, table: FrameFile) -> Iterator[Fault]:
+    stored = dict(zip(table.schema.names, table.schema.types, strict=True))
+    for key in dict.fromkeys([*dataset.info.features, *COUNTERS]):
+        feature = dataset.feature(key)
+        if feature.dtype == "video":
+            continue
+        if key not in stored:
+            # Position tells the time and the frame's numbers, but not its task.
+            code = (
+                "missing-counter" if key in COUNTERS.keys() - {"task_index"} else "missing-column"
+            )
+            yield Fault(code, table.file, "The column is missing", feature=key)
+        elif feature.is_numeric or feature.dtype == "string":
+            if (dtype := stored_dtype(stored[key])) != feature.dtype:
+                cause = f"Declared as {feature.dtype} but stored as {dtype}"
+                yield Fault("wrong-dtype", table.file, cause, feature=key)
+    for key in sorted(stored.keys() - dataset.info.declared["features"].keys()):
+        yield Fault("undeclared-column", table.file, "The column is not a feature", feature=key)
+
+
+def _episode_faults(
+    survey: Survey, table: FrameFile, run: Run, episode: Episode | None
+) -> Iterator[Fault]:
+    dataset, file, length = survey.dataset, table.file, run.stop - run.start
+    if episode and not 0 < length == episode.length:
+        cause = f"The table has {length} rows, and `length` in {episode.listed_in} is"
+        yield Fault("wrong-length", file, f"{cause} {episode.length}")
+    if length == 0:
+        return
+    numeric = [key for key, feature in dataset.info.features.items() if feature.is_numeric]
+    try:
+        rows = table.rows(run.start, run.stop, list(dict.fromkeys([*numeric, *COUNTERS])))
+    except FaultError as error:
+        yield error.fault
+        return
+    columns = {}
+    for key, column in zip(rows.column_names, rows.columns, strict=True):
+        feature = Feature(key, COUNTERS[key], (1,)) if key in COUNTERS else dataset.feature(key)
+        try:
+            values = to_array(column, feature, file)
+        except FaultError as error:
+            yield error.fault
+            continue
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
+            yield _non_finite(values.reshape(length, -1), feature, file)
+        elif key in COUNTERS:
+            columns[key] = values
+        else:
+            columns[key] = values.reshape(length, -1).astype(np.float64)
+            _tally(survey, key, run.episode, columns[key])
+
+    yield from _counter_faults(columns, run.episode, dataset.info.fps, file)
+    if "index" in columns:
+        survey.spans[run.episode] = (int(columns["index"][0]), int(columns["index"][-1]) + 1)
+    if "task_index" in columns:
+        yield from _task_faults(survey, columns["task_index"], episode, file)
+    yield from check_motion(survey, run.episode, columns, file)
+
+
+def _non_finite(values: Array, feature: Feature, file: str) -> Fault:
+    frames, dimensions = np.nonzero(~np.isfinite(values))
+    frame, dimension = int(frames[0]), int(dimensions[0])
+    what = "infinite" if np.isinf(values[frame, dimension]) else "NaN or null"
+    cause = f"The value of {feature.describe(dimension)} is {what}"
+    if len(frames) > 1:
+        cause += f"; {len(frames)} values up to frame {frames[-1]} are not finite"
+    return Fault("non-finite", file, cause, frame=frame, feature=feature.key)
+
+
+def _tally(survey: Survey, key: str, episode: int, values: Array) -> None:
+    survey.measured[key][episode] = measure(values)
+    if key in survey.outliers:
+        declared = survey.declared[key]
+        slack = 1e-3 * (declared["max"] - declared["min"]) + 1e-6  # they come from histograms
+        outside = (values < declared["q01"] - slack) | (values > declared["q99"] + slack)
+        survey.outliers[key] += outside.sum(axis=0)
+
+
+def _counter_faults(
+    columns: Mapping[str, Array], episode: int, fps: float, file: str
+) -> Iterator[Fault]:
+    for key, code in (
+        ("frame_index", "bad-frame-index"),
+        ("index", "bad-index"),
+        ("episode_index", "wrong-data-file"),
+    ):
+        if (values := columns.get(key)) is None:
+            continue
+        start = int(values[0]) if key == "index" else 0
+        expected = np.arange(len(values)) + float(start)
+        expected = np.full(len(values), episode) if key == "episode_index" else expected
+        if (wrong := values != expected).any():
+            frame = int(wrong.argmax())
+            cause = f"It is {values[frame]} where {expected[frame]:.0f} is due"
+            yield Fault(code, file, cause, frame=frame, feature=key)
+
+    if (stored := columns.get("timestamp")) is None:
+        return
+    times_s = stored.astype(np.float64)
+    fault = Fault("bad-timestamps", file, "", feature="timestamp")
+    # From 1,024 s on, float32 itself is coarser than the tolerance.
+    tolerance_s = TOLERANCE_S + 2 * float(np.spacing(np.float32(len(times_s) / fps)))
+    if abs(times_s[0]) > tolerance_s:
+        cause = f"Timestamps start at {times_s[0]:.6g} s, not at 0"
+        yield replace(fault, code="timestamp-offset", cause=cause, frame=0)
+    errors_s = np.abs(times_s - times_s[0] - np.arange(len(times_s)) / fps)
+    if (wrong := errors_s > tolerance_s).any():
+        frame = int(wrong.argmax())
+        cause = (
+            f"Time goes from {times_s[frame - 1]:.4f} to {times_s[frame]:.4f} s, but at {fps:g} "
+            f"fps a step is {1 / fps:.4f} s; the worst error is {errors_s.max():.4f} s"
+        )
+        yield replace(fault, cause=cause, frame=frame)
+
+
+def _task_faults(
+    survey: Survey, indices: Array, episode: Episode | None, file: str
+) -> Iterator[Fault]:
+    dataset = survey.dataset
+    for index in set(indices.tolist()):
+        survey.tasks_used.add(index)
+        text = dataset.tasks.get(index)
+        if text is None:
+            code, cause = "unknown-task", f"Task {index} is not in {dataset.info.layout.tasks_file}"
+        elif episode and text not in episode.tasks:
+            code = "task-mismatch"
+            cause = f"Task {index} is {text!r:.60}, but the episode lists {episode.tasks!r:.80}"
+        else:
+            continue
+        if dataset.has_tasks:
+            frame = int((indices == index).argmax())
+            yield Fault(code, file, cause, frame=frame, feature="task_index")
+
+
+def _index_faults(survey: Survey) -> Iterator[Fault]:
+    """Each episode is held to its neighbour alone, so that one slip is one fault."""
+    for index, episode in survey.dataset.episodes.items():
+        before = (0, 0) if index == 0 else survey.spans.get(index - 1)
+        due = episode.span[0] if episode.span else before[1] if before else None
+        if index in survey.spans and due not in (None, start := survey.spans[index][0]):
+            cause = f"It starts at {start} where {due} is due"
+            yield Fault("bad-index", episode.data_file, cause, (index,), 0, "index")

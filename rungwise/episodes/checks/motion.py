@@ -1,0 +1,72 @@
+"""Oddities in how the robot moves: spikes in its commands, and long pauses."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rungwise.episodes.checks.survey import Survey
+from rungwise.episodes.faults import Fault
+from rungwise.episodes.info import Feature
+from rungwise.episodes.tables import Array
+
+IDLE_S = 2.0
+STILL = 1e-3  # of the range that a dimension covers in the episode, in one step
+SPIKE = 10  # times a step that is already among the dimension's largest
+
+
+def check_motion(
+    survey: Survey, episode: int, columns: Mapping[str, Array], file: str
+) -> Iterator[Fault]:
+    info = survey.dataset.info
+    moves: dict[str, NDArray[np.bool_]] = {}
+    for key in (*info.action_keys, *info.state_keys):
+        if key not in columns or len(columns[key]) < 2:
+            continue
+        moments = survey.measured[key][episode]
+        ranges = moments["max"] - moments["min"]
+        steps = np.abs(np.diff(columns[key], axis=0))
+        # A resting joint's whole range is noise, so the scale is shared between dimensions.
+        scale = np.maximum(ranges, np.sort(ranges)[len(ranges) * 3 // 4])
+        moves[key] = (steps > STILL * scale).any(axis=1)
+        if key in info.action_keys:
+            yield from _spikes(columns[key], steps, scale, info.features[key], file)
+
+    states = [moves[key] for key in info.state_keys if key in moves]
+    actions = [moves[key] for key in info.action_keys if key in moves]
+    if states or actions:
+        survey.moving[episode] = np.logical_or.reduce(states or actions)
+    if actions:
+        start, steps_still = longest_run(~np.logical_or.reduce(actions))
+        if steps_still >= IDLE_S * info.fps:
+            cause = f"The action stays the same for {steps_still / info.fps:.1f} s"
+            yield Fault("idle-stretch", file, cause, frame=start, feature=info.action_keys[0])
+
+
+def _spikes(
+    values: Array, steps: Array, scale: Array, feature: Feature, file: str
+) -> Iterator[Fault]:
+    rank = max(5, len(steps) // 50)
+    if len(steps) < 4 * rank:
+        return
+    largest = steps.max(axis=0)
+    for dimension in np.flatnonzero(largest > 0.5 * scale):
+        usual = np.partition(steps[:, dimension], -rank)[-rank]
+        _, held = np.unique(values[:, dimension], return_counts=True)
+        is_switch = len(held) <= 3 and held.min() > 2  # such as a binary gripper
+        if largest[dimension] > SPIKE * usual and not is_switch:
+            frame = int(np.argmax(steps[:, dimension] > 0.5 * largest[dimension])) + 1
+            cause = (
+                f"The value of {feature.describe(dimension)} jumps by {largest[dimension]:.3g}, "
+                f"where its other large steps are {usual:.3g}"
+            )
+            yield Fault("action-spike", file, cause, frame=frame, feature=feature.key)
+            return
+
+
+def longest_run(flags: NDArray[np.bool_]) -> tuple[int, int]:
+    """The start and length of the longest stretch of true values."""
+    breaks = np.concatenate(([-1], np.flatnonzero(~flags), [len(flags)]))
+    gaps = np.diff(breaks)
+    widest = int(gaps.argmax())
+    return int(breaks[widest]) + 1, int(gaps[widest]) - 1

@@ -1,0 +1,140 @@
+"""Encoding a camera's frames for the writer: into video files that episodes share, or as PNG."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Literal
+
+import av
+from av.container import OutputContainer
+
+from rungwise.episodes.info import V3
+from rungwise.episodes.video import Picture
+
+Encoding = Literal["h264", "hevc", "av1", "lossless", "png"]
+
+CHUNKS_SIZE = 1000  # files in a folder
+_X265 = "log-level=none:open-gop=0"
+_ENCODERS = {
+    "h264": ("libx264", {"crf": "20", "preset": "veryfast"}),
+    "hevc": ("libx265", {"crf": "20", "preset": "veryfast", "x265-params": _X265}),
+    "av1": ("libsvtav1", {"crf": "30", "preset": "12"}),
+    "lossless": ("libx264rgb", {"crf": "0", "preset": "veryfast"}),
+}
+
+
+@dataclass(frozen=True)
+class Footage:
+    """An episode's frames in a video that exists. The file is copied, so no quality is lost."""
+
+    path: Path
+    start_s: float = 0.0
+    declared: Mapping[str, Any] = field(default_factory=dict)  # such as how depth is quantised
+
+
+class CameraWriter:
+    """One camera's video files, and where each episode lies in them."""
+
+    def __init__(self, root: Path, key: str, fps: float, encoding: Encoding, file_bytes: int):
+        self._root, self._key, self._fps = root, key, fps
+        self._encoding, self._file_bytes = encoding, file_bytes
+        self._files = 0
+        self._copies: dict[Path, int] = {}
+        self._container: OutputContainer | None = None
+        self._stream: Any = None
+        self._number = self._frames = self._bytes = self._episode_start = 0
+
+    def encode(self, picture: Picture) -> None:
+        if self._container is None:
+            self._open(*picture.shape[:2])
+        frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
+        frame.pts = self._frames
+        if self._frames == self._episode_start:
+            frame.pict_type = av.video.frame.PictureType.I  # tools cut episodes at keyframes
+        self._frames += 1
+        self._mux(frame)
+
+    def end_episode(self) -> dict[str, float]:
+        """The episode table's columns for the frames encoded since the last call."""
+        start, self._episode_start = self._episode_start, self._frames
+        columns = self._locators(self._number, start / self._fps, self._frames - start)
+        if self._bytes >= self._file_bytes:
+            self.close()
+        return columns
+
+    def copy(self, footage: Footage, length: int) -> dict[str, float]:
+        if footage.path not in self._copies:
+            number = self._copies[footage.path] = self._next_number()
+            shutil.copyfile(footage.path, self._root / self.file(number))
+        return self._locators(self._copies[footage.path], footage.start_s, length)
+
+    def file(self, number: int) -> str:
+        chunk, file = divmod(number, CHUNKS_SIZE)
+        return V3.video_path.format(video_key=self._key, chunk_index=chunk, file_index=file)
+
+    def close(self) -> None:
+        if self._container is not None:
+            self._mux(None)
+            self._container.close()
+            self._container = None
+
+    def _next_number(self) -> int:
+        (self._root / self.file(self._files)).parent.mkdir(parents=True, exist_ok=True)
+        self._files += 1
+        return self._files - 1
+
+    def _open(self, height: int, width: int) -> None:
+        encoder, options = _ENCODERS[self._encoding]
+        os.environ.setdefault("SVT_LOG", "1")  # SVT-AV1 has no other way to be quiet
+        self._number, self._frames, self._bytes, self._episode_start = self._next_number(), 0, 0, 0
+        self._container = av.open(str(self._root / self.file(self._number)), "w")
+        options = {**options, "g": "2"}  # LeRobot's keyframe interval, for quick seeks
+        rate = Fraction(self._fps).limit_denominator(1001)
+        self._stream = self._container.add_stream(encoder, rate, options)
+        self._stream.height, self._stream.width = height, width
+        halves = height % 2 == width % 2 == 0  # 4:2:0 needs even sides
+        pix_fmt = "yuv420p" if halves or self._encoding == "av1" else "yuv444p"
+        self._stream.pix_fmt = "rgb24" if self._encoding == "lossless" else pix_fmt
+
+    def _mux(self, frame: av.VideoFrame | None) -> None:
+        assert self._container is not None
+        for packet in self._stream.encode(frame):
+            self._bytes += packet.size
+            self._container.mux(packet)
+
+    def _locators(self, number: int, start_s: float, length: int) -> dict[str, float]:
+        chunk, file = divmod(number, CHUNKS_SIZE)
+        columns = {
+            "chunk_index": chunk,
+            "file_index": file,
+            "from_timestamp": start_s,
+            "to_timestamp": start_s + length / self._fps,
+        }
+        return {f"videos/{self._key}/{name}": value for name, value in columns.items()}
+
+
+def describe_video(path: Path, fps: float) -> dict[str, Any]:
+    """A video feature's `info`, as far as the stream tells it."""
+    with av.open(str(path)) as container:
+        stream = container.streams.video[0]
+        return {
+            "video.height": stream.height,
+            "video.width": stream.width,
+            "video.codec": stream.codec_context.codec.canonical_name,
+            "video.pix_fmt": stream.codec_context.pix_fmt,
+            "video.fps": fps,
+            "video.channels": len(stream.format.components),
+            "has_audio": bool(container.streams.audio),
+        }
+
+
+def encode_png(picture: Picture) -> bytes:
+    encoder = av.CodecContext.create("png", "w")
+    assert isinstance(encoder, av.VideoCodecContext)
+    encoder.height, encoder.width = picture.shape[:2]
+    encoder.pix_fmt = "rgb24"
+    frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
+    return b"".join(map(bytes, [*encoder.encode(frame), *encoder.encode(None)]))
