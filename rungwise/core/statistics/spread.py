@@ -1,0 +1,87 @@
+"""The sampling variance of an estimate, from how far each unit pulls it.
+
+Items and training seeds are crossed, so the variance has a part for each, after Cameron, Gelbach
+and Miller (2011). Each part takes its own Student's t: three seeds stay three, however many items.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from rungwise.core.statistics.reducers import Codes, Floats
+from rungwise.core.statistics.sample import Sample, combine, distinct
+
+TAIL = 0.025
+Z = float(ndtri(1 - TAIL))
+
+
+@dataclass(frozen=True)
+class Spread:
+    variance: float  # between clusters
+    freedom: float
+    seed_variance: float = 0.0  # what training seeds add to it
+    seed_freedom: float = 1.0
+
+    def margin(self, tail: float = TAIL) -> float:
+        """How far the estimate may be from the truth, on one side, but for a chance of `tail`."""
+        return math.hypot(
+            student(self.freedom, tail) * math.sqrt(self.variance), self.seed_margin(tail)
+        )
+
+    def seed_margin(self, tail: float = TAIL) -> float:
+        return student(self.seed_freedom, tail) * math.sqrt(self.seed_variance)
+
+
+def student(freedom: float, tail: float = TAIL) -> float:
+    return -float(stdtrit(max(freedom, 1.0), tail))
+
+
+def independent_parts(sample: Sample) -> Codes:
+    """The clusters. Where seeds repeat a single item, as in a study of learning, the seeds."""
+    return sample.cluster if sample.clusters > 1 else sample.seed
+
+
+def effective_count(sample: Sample) -> float:
+    """Kish's number of equally weighted parts that would be as informative."""
+    return 1 / float(np.sum(np.bincount(independent_parts(sample), sample.weights) ** 2))
+
+
+def spread_of(sample: Sample, pulls: Floats) -> Spread:
+    """`pulls` sum to zero, and give each unit's share of the estimate's error."""
+    parts = independent_parts(sample)
+    count = effective_count(sample)
+    variance = squared_totals(parts, pulls * unbiasing(sample, parts))
+    if sample.clusters == 1 or sample.seeds == 1:
+        return Spread(variance, count - 1)
+    by_seed = squared_totals(sample.seed, pulls * unbiasing(sample, sample.seed))
+    extra = by_seed - counted_twice(sample.cluster, sample.seed, pulls)
+    return Spread(variance, count - 1, max(extra, 0.0), sample.seeds - 1)
+
+
+def unbiasing(sample: Sample, parts: Codes) -> Floats:
+    """Undoes each part's pull on the mean that it is measured from (Bell and McCaffrey, 2002)."""
+    leverage = np.bincount(parts, sample.weights)[parts]
+    return np.asarray(1 / np.sqrt(np.maximum(1 - leverage, 1e-9)))
+
+
+def counted_twice(cluster: Codes, seed: Codes, pulls: Floats) -> float:
+    """The noise within a cluster from seed to seed, which both parts of the variance contain."""
+    cell = combine(cluster, seed)
+    clusters, cells = distinct(cluster), distinct(cell)
+    if cells == clusters:  # each cluster met one seed only
+        return squared_totals(cluster, pulls)
+    cluster_of = np.zeros(int(cell.max()) + 1, np.intp)
+    cluster_of[cell] = cluster
+    seed_of = np.zeros_like(cluster_of)
+    seed_of[cell] = seed
+    residuals = np.bincount(cell, pulls)
+    for group in (cluster_of, seed_of):
+        means = np.bincount(group, residuals) / np.maximum(np.bincount(group), 1)
+        residuals = residuals - means[group]
+    return float(np.sum(residuals**2)) * cells / max(cells - clusters - distinct(seed) + 1, 1)
+
+
+def squared_totals(groups: Codes, pulls: Floats) -> float:
+    return float(np.sum(np.bincount(groups, pulls) ** 2))
