@@ -19,6 +19,11 @@ def canonical_json(value: Any) -> str:
     return json.dumps(value, sort_keys=True, separators=(",", ":"), default=_plain)
 
 
+def as_json(value: Any) -> Any:
+    """`value` as it reads back from the store: plain mappings, lists, text and numbers."""
+    return json.loads(canonical_json(value))
+
+
 def fingerprint(value: Any) -> str:
     """The digest of anything that JSON or pydantic can write."""
     return hashlib.sha256(canonical_json(value).encode()).hexdigest()[:DIGEST_LENGTH]

@@ -25,19 +25,28 @@ class Model(BaseModel):
     series: str | None = None
     step: int | None = None
 
-    @classmethod
-    def parse(cls, text: str, *, relative_to: Path | None = None) -> "Model":
-        """Reads `[LABEL=]SPEC`. A local path in the spec is made absolute."""
-        labelled = re.fullmatch(r"([^=:]+)=(.*)", text, re.DOTALL)
+    @staticmethod
+    def split(text: str) -> tuple[str, str]:
+        """The label and the spec in `[LABEL=]SPEC`. Without a label, the spec is its own."""
+        labelled = re.fullmatch(r"([^=:]*)=(.*)", text, re.DOTALL)
         label, spec = (part.strip() for part in (labelled.groups() if labelled else (text, text)))
         if not spec or not label:
             raise UsageError(f"'{text}' names no model. Write SPEC or LABEL=SPEC.")
-        kind, _, name = spec.partition(":")
-        if kind in _KINDS_WITH_PATHS and name:
-            path = (relative_to or Path.cwd()) / Path(name).expanduser()
+        return label, spec
+
+    @classmethod
+    def parse(cls, text: str) -> "Model":
+        """Reads `[LABEL=]SPEC`."""
+        label, spec = cls.split(text)
+        return cls(label=label, spec=spec).anchored(Path.cwd())
+
+    def anchored(self, folder: Path) -> "Model":
+        """The same model, with a path in its spec made absolute from `folder`."""
+        if self.kind in _KINDS_WITH_PATHS and self.name:
+            path = folder / Path(self.name).expanduser()
             if path.exists():
-                spec = f"{kind}:{path.resolve()}"
-        return cls(label=label, spec=spec)
+                return self.model_copy(update={"spec": f"{self.kind}:{path.resolve()}"})
+        return self
 
     @property
     def kind(self) -> str:

@@ -32,7 +32,7 @@ from rungwise.core.artifact import (
 )
 from rungwise.core.errors import RungwiseError
 from rungwise.core.files import children, copy_whole, is_local, locate, remove, write_whole
-from rungwise.core.fingerprint import canonical_json, file_digest, fingerprint
+from rungwise.core.fingerprint import as_json, file_digest, fingerprint
 
 
 def default_home() -> Path:
@@ -115,7 +115,7 @@ class Store:
         }
         manifest = Manifest(
             fingerprint=fingerprint(identity),
-            identity=json.loads(canonical_json(identity)),
+            identity=as_json(identity),
             files={
                 name: StoredFile(sha256=file_digest(path), size_bytes=path.stat().st_size)
                 for name, path in files.items()

@@ -1,0 +1,179 @@
+"""Decides what is up to date, and builds what is not. `--dry-run`, reruns and assets all ask it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from rungwise.core.artifact import Artifact, DamagedError, Draft
+from rungwise.core.benchmark import Benchmark
+from rungwise.core.errors import RungwiseError
+from rungwise.core.findings import errors_in
+from rungwise.core.fingerprint import as_json, differences, fingerprint
+from rungwise.core.metrics import Score
+from rungwise.core.results import Result, current_result, save_result
+from rungwise.core.scoring import SCORES_FILE, scores_stage
+from rungwise.core.stage import Evaluation, Stage, Step
+from rungwise.core.trials import SCOPE_FILE, Scope
+from rungwise.lab.environment import describe_environment
+
+_FINDINGS_SHOWN = 20
+
+
+class FailedCheckError(RungwiseError):
+    """An artifact failed a blocking check, so nothing may read it."""
+
+    def __init__(self, stage: str, artifact: Artifact) -> None:
+        errors = errors_in(artifact.findings)
+        lines = [f"The {stage} failed their checks:", *(f"  {e}" for e in errors[:_FINDINGS_SHOWN])]
+        if len(errors) > _FINDINGS_SHOWN:
+            lines.append(f"  and {len(errors) - _FINDINGS_SHOWN} more")
+        super().__init__("\n".join(lines))
+
+
+@dataclass(frozen=True)
+class StageStatus:
+    name: str
+    reason: str | None  # why it would be built; None if it is up to date
+
+
+def stages_of(benchmark: Benchmark[Any]) -> dict[str, Stage[Any]]:
+    """The benchmark's stages in order, and after its trials their scores."""
+    stages = {stage.name: stage for stage in benchmark.stages()}
+    if "trials" in stages:
+        stages["scores"] = scores_stage()
+    return stages
+
+
+def evaluate(evaluation: Evaluation[Any]) -> Result:
+    """Builds every stage without Dagster, as a notebook or a test may want."""
+    plan = Plan(evaluation)
+    for name in plan.stages:
+        plan.materialize(name)
+    return plan.finish()
+
+
+class Plan:
+    """One evaluation's stages, and the artifacts found or built for them so far."""
+
+    def __init__(self, evaluation: Evaluation[Any]) -> None:
+        self.evaluation = evaluation
+        self.stages = stages_of(evaluation.benchmark)
+        self.built: set[str] = set()  # the stages that were not found in the store
+        self._artifacts: dict[str, Artifact] = {}
+
+    def statuses(self) -> list[StageStatus]:
+        """What a run would build, and why. Builds nothing."""
+        previous = current_result(self.evaluation.store, self.evaluation.request)
+        reasons: dict[str, str | None] = {}
+        for name, stage in self.stages.items():
+            if stale := [need for need in stage.needs if reasons[need]]:
+                reasons[name] = f"follows {' and '.join(stale)}"
+            elif artifact := self._find(name):
+                reasons[name] = (
+                    "some attempts ended in errors" if artifact.manifest.partial else None
+                )
+            else:
+                reasons[name] = self._why_missing(name, previous)
+        return [StageStatus(name, reason) for name, reason in reasons.items()]
+
+    def reusable_result(self) -> Result | None:
+        """The key's current result, if a run would give the same. Stops at the first gap."""
+        current = current_result(self.evaluation.store, self.evaluation.request)
+        for name in self.stages if current else ():
+            artifact = self._find(name)
+            if artifact is None or artifact.manifest.partial or not artifact.passed:
+                return None
+        return current if current and self._describes(current) else None
+
+    def materialize(self, name: str) -> Artifact:
+        """The stage's artifact, built unless a complete one is stored. It may fail its checks."""
+        stage = self.stages[name]
+        inputs = {need: self.require(need) for need in stage.needs}
+        identity = self._identity(stage, inputs)
+
+        def build(out: Draft) -> None:
+            out.uses += [artifact.id for artifact in inputs.values()]
+            stage.build(Step(self.evaluation, inputs, out, fingerprint(identity)))
+            if unmade := {check.name for check in stage.checks} - set(out.checks):
+                raise RungwiseError(f"The stage '{name}' declares checks it did not make: {unmade}")
+            if self._identity(stage, inputs) != identity:
+                raise RungwiseError(f"The source of the {name} changed as it was read. Run again.")
+            self.built.add(name)
+
+        self._artifacts[name] = self.evaluation.store.cached(identity, build)
+        return self._artifacts[name]
+
+    def require(self, name: str) -> Artifact:
+        """The stage's stored artifact. One that failed its checks is refused, in any run."""
+        artifact = self._find(name)
+        if artifact is None:
+            raise RungwiseError(
+                f"There are no {name} for {self.evaluation.request} with these settings. "
+                f"Materialize '{name}' too, or the benchmark's whole job."
+            )
+        if not artifact.passed:
+            raise FailedCheckError(name, artifact)
+        return artifact
+
+    def finish(self) -> Result:
+        """Makes the stored artifacts the key's current result."""
+        evaluation, store = self.evaluation, self.evaluation.store
+        artifacts = {name: self.require(name) for name in self.stages}
+        current = current_result(store, evaluation.request)
+        if current and self._describes(current):
+            return current
+        if "trials" in artifacts:
+            scope = Scope.model_validate(artifacts["trials"].read_json(SCOPE_FILE))
+            scores = [Score.model_validate(s) for s in artifacts["scores"].read_json(SCORES_FILE)]
+        else:
+            scope, scores = Scope(data_digest=[*artifacts.values()][-1].digest, protocol=""), []
+        result = Result(
+            request=evaluation.request,
+            title=evaluation.benchmark.title,
+            rung_name=evaluation.benchmark.rung_name,
+            settings=evaluation.settings.model_dump(mode="json"),
+            model_identity=evaluation.model_identity,
+            artifacts={name: artifact.id for name, artifact in artifacts.items()},
+            scope=scope,
+            metrics=list(evaluation.benchmark.metrics_for(evaluation.settings)),
+            scores=scores,
+            finished_at=datetime.now(UTC),
+            environment=describe_environment(evaluation.resources.compute),
+        )
+        return save_result(store, result)
+
+    def _find(self, name: str) -> Artifact | None:
+        if name not in self._artifacts:
+            stage = self.stages[name]
+            inputs = {need: self.require(need) for need in stage.needs}
+            found = self.evaluation.store.find(self._identity(stage, inputs), partial=True)
+            if found is None:
+                return None
+            self._artifacts[name] = found
+        return self._artifacts[name]
+
+    def _identity(self, stage: Stage[Any], inputs: Mapping[str, Artifact]) -> dict[str, Any]:
+        return {
+            **as_json(stage.identity(self.evaluation)),
+            "stage": f"{self.evaluation.benchmark.name}/{stage.name}",
+            "inputs": {name: artifact.digest for name, artifact in inputs.items()},
+        }
+
+    def _describes(self, result: Result) -> bool:
+        then, now = result.request, self.evaluation.request
+        same_artifacts = result.artifacts == {name: a.id for name, a in self._artifacts.items()}
+        same_place = (then.model.series, then.model.step) == (now.model.series, now.model.step)
+        return same_artifacts and same_place and then.limit == now.limit
+
+    def _why_missing(self, name: str, previous: Result | None) -> str:
+        if previous is None or name not in previous.artifacts:
+            return "not built yet"
+        stage = self.stages[name]
+        identity = self._identity(stage, {need: self.require(need) for need in stage.needs})
+        try:
+            changes = differences(previous.artifact(name).manifest.identity, identity)
+        except DamagedError:
+            changes = {}
+        described = (f"{key} {old!r:.40} → {new!r:.40}" for key, (old, new) in changes.items())
+        return f"changed: {'; '.join(described)}" if changes else "the stored copy is damaged"

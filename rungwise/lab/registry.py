@@ -1,0 +1,121 @@
+"""Finds benchmarks: ours, those of installed packages, and those in a lab's own files."""
+
+import importlib
+import importlib.util
+import pkgutil
+import re
+import sys
+import traceback
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from rungwise import benchmarks
+from rungwise.core.benchmark import Benchmark
+from rungwise.core.errors import InputError, RungwiseError, UsageError, suggest
+from rungwise.core.fingerprint import file_digest
+
+ENTRY_POINT_GROUP = "rungwise.benchmarks"
+_NAME = r"[a-z][a-z0-9]*([-_][a-z0-9]+)*"
+
+
+class Registry(Mapping[str, Benchmark[Any]]):
+    """Benchmarks by name. Each is imported when first asked for."""
+
+    def __init__(self, plugins: Sequence[Path] = ()) -> None:
+        self._plugins = plugins
+
+    def named(self, name: str) -> Benchmark[Any]:
+        if name not in self._loaders:
+            raise UsageError(f"There is no benchmark '{name}'. {suggest(name, self)}")
+        return self[name]
+
+    def working(
+        self, among: Container[str] | None = None
+    ) -> tuple[dict[str, Benchmark[Any]], list[RungwiseError]]:
+        """Those that load, and why the rest do not: one broken package stops no other."""
+        loaded, faults = {}, []
+        for name in (name for name in self if among is None or name in among):
+            try:
+                loaded[name] = self[name]
+            except RungwiseError as fault:
+                faults.append(fault)
+        return loaded, faults
+
+    def __getitem__(self, name: str) -> Benchmark[Any]:
+        load = self._loaders[name]
+        try:
+            return _declared(load(), name)
+        except Exception as error:
+            raise RungwiseError(f"The benchmark '{name}' does not load: {error}") from error
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._loaders
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(self._loaders))
+
+    def __len__(self) -> int:
+        return len(self._loaders)
+
+    @cached_property
+    def _loaders(self) -> dict[str, Callable[[], object]]:
+        loaders: dict[str, Callable[[], object]] = {
+            entry.name: entry.load for entry in entry_points(group=ENTRY_POINT_GROUP)
+        }
+        for package in pkgutil.iter_modules(benchmarks.__path__):
+            loaders[package.name.replace("_", "-")] = partial(_built_in, package.name)
+        for path in self._plugins:
+            for benchmark in _in_file(path):
+                if benchmark.name in loaders:
+                    raise InputError(path, f"a benchmark called '{benchmark.name}' exists already.")
+                loaders[benchmark.name] = partial(lambda found: found, benchmark)
+        return loaders
+
+
+def _built_in(package: str) -> object:
+    return importlib.import_module(f"{benchmarks.__name__}.{package}").BENCHMARK
+
+
+def _in_file(path: Path) -> list[Benchmark[Any]]:
+    # Naming the module after its content makes a long-lived process see edits.
+    name = f"rungwise_plugin_{file_digest(path)[:12]}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        if spec is None or spec.loader is None:
+            raise InputError(path, "a plug-in must be a Python file.")
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except Exception as error:
+            del sys.modules[name]
+            raise _located(path, error) from error
+    found = [value for value in vars(sys.modules[name]).values() if isinstance(value, Benchmark)]
+    if not found:
+        raise InputError(path, "it declares no benchmark. End it with `BENCHMARK = MyBenchmark()`.")
+    try:
+        return [_declared(benchmark) for benchmark in found]
+    except TypeError as error:
+        raise InputError(path, str(error)) from None
+
+
+def _located(path: Path, error: Exception) -> InputError:
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+    line = frames[-1].lineno if frames else getattr(error, "lineno", None)
+    place = f"line {line}" if line else None
+    return InputError(path, f"{type(error).__name__}: {error}", place=place)
+
+
+def _declared(found: object, name: str | None = None) -> Benchmark[Any]:
+    if not isinstance(found, Benchmark):
+        raise TypeError(f"expected an instance of Benchmark, and found {found!r}.")
+    for attribute in ("name", "title", "description", "settings_type"):
+        if not hasattr(found, attribute):
+            raise TypeError(f"{type(found).__name__} does not set `{attribute}`.")
+    if not re.fullmatch(_NAME, found.name):
+        raise TypeError(f"the name '{found.name}' must be lower-case words joined by hyphens.")
+    if name not in (None, found.name):
+        raise TypeError(f"it is registered as '{name}', and calls itself '{found.name}'.")
+    return found

@@ -1,0 +1,192 @@
+"""From what a user asks for, laid over the lab file, to the requests that would satisfy it."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from rungwise.core.benchmark import Benchmark
+from rungwise.core.errors import UsageError, suggest
+from rungwise.core.model import Model
+from rungwise.core.request import Profile, Request
+from rungwise.core.results import stored_request, stored_requests
+from rungwise.core.settings import merged, validated
+from rungwise.lab.assignments import Router
+from rungwise.lab.lab import LAB_FILE, Lab
+from rungwise.lab.schema import BenchmarkEntry
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The arguments of `rungwise run`. Whatever is left empty comes from the lab file."""
+
+    benchmarks: Sequence[str] = ()
+    models: Sequence[Model] = ()
+    sources: Sequence[str] = ()
+    profile: Profile | None = None
+    limit: int | None = None
+    assignments: Mapping[str, Any] = field(default_factory=dict)
+    fresh: bool = False
+
+
+@dataclass(frozen=True)
+class _Dataset:
+    source: str | None
+    name: str | None = None
+    limit: int | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+def requests_for(lab: Lab, selection: Selection) -> list[Request]:
+    """Every request is valid when this returns. Those of one model are together."""
+    names = selection.benchmarks or list(lab.declared.benchmarks)
+    if not names:
+        raise UsageError(
+            f"Name a benchmark ({', '.join(lab.benchmarks)}), or declare some in {LAB_FILE}: "
+            "`rungwise init` writes one."
+        )
+    _refuse_shared_labels(selection.models)
+    router = Router(selection.assignments)
+    requests: list[Request] = []
+    for benchmark in map(lab.benchmarks.named, dict.fromkeys(names)):
+        requests += _requests_of(lab, benchmark, selection, router)
+    labels = list(dict.fromkeys(request.model.label for request in requests))
+    for model in selection.models:
+        if model.label not in labels:
+            raise UsageError(_unfit(lab, model, names))
+    router.refuse_the_rest()
+    if not requests:
+        raise UsageError(f"There is no model to run. Give --model, or `models` in {LAB_FILE}.")
+
+    # A local model is loaded, or served, once. The baseline goes first, to be compared with.
+    baseline = lab.declared.regression.baseline if lab.declared.regression else None
+    requests.sort(key=lambda r: (r.model.label != baseline, labels.index(r.model.label)))
+    epoch = new_epoch() if selection.fresh else None
+    return [_in_epoch(lab, request, epoch) for request in requests]
+
+
+def fitting_benchmarks(lab: Lab, model: Model, among: Sequence[str] | None = None) -> list[str]:
+    names = lab.declared.benchmarks if among is None else among
+    return [name for name in names if lab.benchmarks[name].accepts(model)]
+
+
+def new_epoch() -> int:
+    """The time, so that no two refreshes of one model share their attempts."""
+    return time.time_ns() // 1_000_000
+
+
+def _requests_of(
+    lab: Lab, benchmark: Benchmark[Any], selection: Selection, router: Router
+) -> Iterator[Request]:
+    entry = lab.declared.benchmarks.get(benchmark.name, BenchmarkEntry())
+    profile = selection.profile or entry.profile or lab.declared.profile
+    models = _models(lab, benchmark, entry, selection)
+    if not models and selection.benchmarks and not selection.models:
+        raise UsageError(f"{benchmark.name} needs a model. Give --model, such as `--model random`.")
+    sources_by_name: dict[str, str | None] = {}
+    for dataset in _datasets(lab, benchmark, entry, selection):
+        overrides = merged(entry.settings, dataset.settings, router.for_benchmark(benchmark))
+        settings = benchmark.resolve_settings(profile, overrides)
+        name = dataset.name or benchmark.dataset_name(dataset.source, profile, settings)
+        if not dataset.name and dataset.source not in benchmark.named_sources:
+            name = _distinct_name(lab, benchmark, name, dataset.source, sources_by_name)
+        sources_by_name[name] = dataset.source
+        for model in models:
+            own = merged(model.settings, router.for_model(benchmark, model))
+            validated(benchmark.model_settings(model), own, under=(model.label,))
+            yield Request(
+                benchmark=benchmark.name,
+                dataset=name,
+                source=dataset.source,
+                profile=profile,
+                model=model.model_copy(update={"settings": own}),
+                limit=selection.limit or dataset.limit or entry.limit,
+                settings=overrides,
+            )
+
+
+def _models(
+    lab: Lab, benchmark: Benchmark[Any], entry: BenchmarkEntry, selection: Selection
+) -> list[Model]:
+    if selection.models:
+        return list({m.label: m for m in selection.models if benchmark.accepts(m)}.values())
+    if entry.models is not None:
+        return [lab.model(text) for text in entry.models]
+    declared = [model for model in lab.models.values() if benchmark.accepts(model)]
+    if declared or (lab.declared.watch and not selection.benchmarks):
+        return declared
+    return [Model.parse(spec) for spec in benchmark.default_models]
+
+
+def _datasets(
+    lab: Lab, benchmark: Benchmark[Any], entry: BenchmarkEntry, selection: Selection
+) -> Iterator[_Dataset]:
+    declared = {
+        name: _Dataset(given.source, name, given.limit, given.settings)
+        for name, given in entry.sets.items()
+    }
+    for wanted in dict.fromkeys(selection.sources) or declared or [None]:
+        if wanted is not None and wanted not in declared:
+            yield _Dataset(benchmark.resolve_source(wanted, Path.cwd()))
+            continue
+        dataset = _Dataset(entry.source) if wanted is None else declared[wanted]
+        source = dataset.source and benchmark.resolve_source(dataset.source, lab.folder)
+        yield replace(dataset, source=source)
+
+
+def _distinct_name(
+    lab: Lab,
+    benchmark: Benchmark[Any],
+    name: str,
+    source: str | None,
+    in_this_run: Mapping[str, str | None],
+) -> str:
+    """Two files that are both called test.jsonl must not replace each other's results."""
+    if source is None or not Path(source).is_absolute():
+        return name
+    stored = {r.dataset: r.source for r in stored_requests(lab.store, benchmark.name)}
+    owners = {**stored, **in_this_run}
+    path = Path(source)
+    longer = [f"{'/'.join(path.parts[-depth:-1])}/{name}" for depth in range(2, len(path.parts))]
+    candidates = [name, *longer, source]
+    if path.suffix and Path(owners.get(name) or "").parent == path.parent:
+        candidates.insert(1, path.name)
+    mine = (candidate for candidate in candidates if owners.get(candidate) == source)
+    free = (c for c in candidates if c not in owners or _moved(lab, owners[c], path))
+    return next(mine, None) or next(free, source)
+
+
+def _moved(lab: Lab, old: str | None, new: Path) -> bool:
+    """Whether `new` takes the place of `old`: that is gone, or is a copy of it."""
+    from rungwise.core.digests import content_digest
+
+    if old is None or not Path(old).is_absolute():
+        return False
+    if not Path(old).exists():
+        return True
+    return new.exists() and content_digest(lab.store, Path(old)) == content_digest(lab.store, new)
+
+
+def _in_epoch(lab: Lab, request: Request, epoch: int | None) -> Request:
+    """A key stays in its last epoch, so that an interrupted refresh resumes."""
+    if epoch is None:
+        stored = stored_request(lab.store, request.benchmark, request.key)
+        epoch = stored.epoch if stored else 0
+    return request.model_copy(update={"epoch": epoch})
+
+
+def _refuse_shared_labels(models: Sequence[Model]) -> None:
+    by_label: dict[str, Model] = {}
+    for model in models:
+        if by_label.setdefault(model.label, model) != model:
+            raise UsageError(f"Two models are labelled '{model.label}'. Give each its own label.")
+
+
+def _unfit(lab: Lab, model: Model, names: Sequence[str]) -> str:
+    known = [*lab.models, *(spec for name in names for spec in lab.benchmarks[name].default_models)]
+    hint = suggest(model.spec, [*known, "expert", "random"])
+    return (
+        f"{' and '.join(names)} cannot evaluate '{model.spec}'. "
+        f"{hint if hint.startswith('Did') else 'A language model is hf:ORG/NAME or openai:NAME.'}"
+    )
