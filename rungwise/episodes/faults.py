@@ -85,6 +85,7 @@ KINDS = {
     ),
     "wrong-codec": Kind("misleads", _FIX_INFO),
     "unused-frames": Kind("odd", "Harmless if episodes were dropped; else check the offsets."),
+    "frozen-picture": Kind("odd", "Watch the episode there; drop it if the camera hung."),
     "repeated-frames": Kind("odd", "Check that the camera keeps up with `fps`."),
 }
 

@@ -73,10 +73,11 @@ def _column_faults(dataset: Dataset, table: FrameFile) -> Iterator[Fault]:
                 "missing-counter" if key in COUNTERS.keys() - {"task_index"} else "missing-column"
             )
             yield Fault(code, table.file, "The column is missing", feature=key)
-        elif feature.is_numeric or feature.dtype == "string":
-            if (dtype := stored_dtype(stored[key])) != feature.dtype:
-                cause = f"Declared as {feature.dtype} but stored as {dtype}"
-                yield Fault("wrong-dtype", table.file, cause, feature=key)
+        elif (dtype := stored_dtype(stored[key])) != feature.dtype and (
+            feature.is_numeric or feature.dtype == "string"
+        ):
+            cause = f"Declared as {feature.dtype} but stored as {dtype}"
+            yield Fault("wrong-dtype", table.file, cause, feature=key)
     for key in sorted(stored.keys() - dataset.info.declared["features"].keys()):
         yield Fault("undeclared-column", table.file, "The column is not a feature", feature=key)
 

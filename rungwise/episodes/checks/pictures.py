@@ -100,7 +100,7 @@ def _repeats(
     drift = np.abs(levels[start + length] - levels[start]).max()
     if moves[start : start + length].sum() >= FROZEN_S * fps and drift <= CODEC_NOISE:
         cause = f"The picture stays the same for at least {length + 1} frames while the robot moves"
-        yield Fault("repeated-frames", file, cause, frame=int(frames[start]))
+        yield Fault("frozen-picture", file, cause, frame=int(frames[start]))
         return
     # A slow camera stands still and then leaps, again and again.
     leaps = is_same[:-1] & moves[:-1] & adjacent[1:] & (changes[1:] > 4 * CODEC_NOISE)

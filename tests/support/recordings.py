@@ -1,0 +1,90 @@
+"""Small made-up recordings, and ways to edit a copy of a data set."""
+
+import json
+import shutil
+from contextlib import contextmanager
+from fractions import Fraction
+
+import av
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rungwise.episodes import Recording
+
+CAMERA = "observation.images.top"
+
+
+def numbered_pictures(numbers, size=(64, 64)):
+    """Each picture shows its number as eight bars, which survive lossy coding."""
+    bits = (np.asarray(numbers)[:, None] >> np.arange(8)) & 1
+    bars = np.repeat(bits * 200 + 20, size[1] // 8, axis=1).astype(np.uint8)
+    return np.broadcast_to(bars[:, None, :, None], (len(bits), *size, 3)).copy()
+
+
+def numbers_in(pictures):
+    bars = pictures.reshape(len(pictures), pictures.shape[1], 8, -1).mean(axis=(1, 3))
+    return ((bars > 120) << np.arange(8)).sum(axis=1).tolist()
+
+
+def swing(episode, length=30, cameras=(CAMERA,), task="Swing the arm."):
+    """Three joints on sine waves. The action is the next state, and picture k shows 40e + k."""
+    steps = np.arange(length + 1)[:, None]
+    joints = (np.sin(steps / [5, 7, 9] + 0.7 * episode) * [1, 0.5, 2]).astype(np.float32)
+    pictures = numbered_pictures((40 * episode + np.arange(length)) % 256)
+    return Recording(
+        task=task,
+        values={"observation.state": joints[:-1], "action": joints[1:]},
+        cameras=dict.fromkeys(cameras, pictures),
+    )
+
+
+def writable_copy(source, target):
+    shutil.copytree(source, target, copy_function=shutil.copyfile)
+    for folder in (target, *(path for path in target.rglob("*") if path.is_dir())):
+        folder.chmod(0o755)
+    return target
+
+
+@contextmanager
+def edit_json(path):
+    content = json.loads(path.read_text(encoding="utf-8-sig"))
+    yield content
+    path.write_text(json.dumps(content))
+
+
+@contextmanager
+def edit_lines(path):
+    rows = [json.loads(line) for line in path.read_text().splitlines()]
+    yield rows
+    path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+
+
+@contextmanager
+def edit_rows(path):
+    table = pq.read_table(path)
+    rows = table.to_pylist()
+    yield rows
+    pq.write_table(pa.Table.from_pylist(rows, table.schema), path)
+
+
+@contextmanager
+def edit_packets(path):
+    """A video's packets as dicts of `data`, `time_s` and `is_key`. No frames may be reordered."""
+    edited = path.with_suffix(".edited.mp4")
+    with av.open(str(path)) as source, av.open(str(edited), "w") as target:
+        stream = target.add_stream_from_template(source.streams.video[0], opaque=True)
+        packets = [
+            {"data": bytes(p), "time_s": float(p.pts * p.time_base), "is_key": p.is_keyframe}
+            for p in source.demux(video=0)
+            if p.size
+        ]
+        yield packets
+        stream.time_base = Fraction(1, 90000)
+        for entry in packets:
+            packet = av.Packet(entry["data"])
+            packet.stream, packet.time_base = stream, Fraction(1, 90000)
+            packet.pts = packet.dts = round(entry["time_s"] * 90000)
+            packet.duration, packet.is_keyframe = 3000, entry["is_key"]
+            target.mux(packet)
+    edited.replace(path)
