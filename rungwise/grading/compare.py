@@ -1,0 +1,243 @@
+"""Decides whether an answer's value is the gold's value."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
+
+from rungwise.grading.algebra import equal, proportional, without_denominators
+from rungwise.grading.limits import Budget
+from rungwise.grading.quantities import is_rounding, same_quantity, same_time
+from rungwise.grading.regions import MIRRORED, is_region, same_region
+from rungwise.grading.syntax import Node, apply, minus, substitute, variables
+from rungwise.grading.units import NO_UNIT
+from rungwise.grading.values import (
+    Clock,
+    Collection,
+    Matrix,
+    Named,
+    Numeral,
+    Ordered,
+    Quantity,
+    Ratio,
+    Region,
+    Relation,
+    Restated,
+    System,
+    Text,
+    Value,
+)
+
+T = TypeVar("T", bound=Hashable)
+Link = tuple[str, Node]  # ("<", x - 1) is x - 1 < 0
+
+
+class Comparison:
+    """Comparisons that share one budget. The gold always comes first."""
+
+    def __init__(self) -> None:
+        self._budget = Budget()
+
+    def same(self, gold: Value, answer: Value) -> bool:
+        self._budget.spend(8)
+        if isinstance(gold, Quantity) and isinstance(answer, Quantity):
+            return same_quantity(gold, answer, self._budget)
+        if gold == answer:
+            return True
+        if (forms := self._forms(gold)) is not None:
+            return any(self.same(form, answer) for form in forms)
+        if (forms := self._forms(answer)) is not None:
+            return any(self.same(gold, form) for form in forms)
+        if is_region(gold) or is_region(answer):
+            verdict = same_region(gold, answer, self._budget)
+            if verdict is not None:
+                return verdict
+        if type(gold) is type(answer):
+            return self._same_kind(gold, answer)
+        return self._across_kinds(gold, answer)
+
+    def _forms(self, value: Value) -> Sequence[Value] | None:
+        """If `value` is one thing in a wrapper or said several ways, the ways that count."""
+        match value:
+            case Collection(items=(only,)) if not isinstance(only, Ordered) or not is_region(only):
+                return [only]
+            case Collection(items, "or") if self._agree(items, min_places=2):
+                return items
+            case Restated(forms):
+                return forms if self._agree(forms, min_places=0) else forms[-1:]
+        return None
+
+    def _agree(self, forms: Sequence[Value], min_places: int) -> bool:
+        first = forms[0].value if isinstance(forms[0], Named) else forms[0]
+        return all(
+            self.same(forms[0], form)
+            or (
+                isinstance(first, Quantity)
+                and isinstance(form, Quantity)
+                and not (min_places and "." in first.expression.text)
+                and is_rounding(form, first, self._budget, min_places)
+            )
+            for form in forms[1:]
+        )
+
+    def _same_kind(self, gold: Value, answer: Value) -> bool:
+        match gold, answer:
+            case Clock(), Clock():
+                return same_time(gold, answer)
+            case Ratio(a), Ratio(b):
+                return self._same_ratio(a, b)
+            case Ordered(a, brackets), Ordered(b, others):
+                either = len(a) > 2 and "..." not in (brackets, others)  # (1, 2, 3) is [1, 2, 3]
+                return (brackets == others or either) and self._in_order(a, b)
+            case Collection(a, joiner), Collection(b, other):
+                if {joiner, other} == {"and", "or"} and any(isinstance(x, Relation) for x in a):
+                    return False
+                if "{}" in (joiner, other) or "or" in (joiner, other):
+                    a, b = tuple(dict.fromkeys(a)), tuple(dict.fromkeys(b))
+                return _matched(a, b, self.same)
+            case Matrix(a), Matrix(b):
+                return len(a) == len(b) and all(map(self._in_order, a, b))
+            case Relation(), Relation():
+                return _matched(_links(gold), _links(answer), self._same_link)
+            case Named(), Named():
+                return self._same_named(gold, answer)
+            case System(a), System(b):
+                if _are_roots(gold) and _are_roots(answer):
+                    return _matched(_in_name_order(gold), _in_name_order(answer), self.same)
+                return _matched(a, b, self.same)
+            case Region("union", a), Region("union", b):
+                return _matched(a, b, self.same)
+            case Region(op, a), Region(other_op, b):
+                return op == other_op and self._in_order(a, b)
+        return False
+
+    def _across_kinds(self, gold: Value, answer: Value) -> bool:
+        match gold, answer:
+            case Quantity(), Relation((name, value), "="):
+                return _could_be_asked(name) and self.same(gold, Quantity(value))
+            case Ordered(a, "()"), Collection(b, ","):
+                return not is_region(gold) and self._in_order(a, b)
+            case Collection(a, ","), Ordered(b, "[]" | "()") if len(b) > 2:
+                return self._in_order(a, b)
+            case Collection(a), System(parts) if a and not isinstance(a[0], Ordered):
+                return _matched(a, parts, self.same)
+            case System(parts), Collection(b, "," | "and") if not _are_roots(gold):
+                return self._in_order(parts, b)
+        return self._converts(gold, answer, self.same) or self._converts(
+            answer, gold, lambda a, b: self.same(b, a)
+        )
+
+    def _converts(self, a: Value, b: Value, same: Callable[[Value, Value], bool]) -> bool:
+        """Rewrites `a` as the kind of thing that `b` is, and compares."""
+        match a, b:
+            case Named(name, Quantity(value)), Relation():
+                return same(Relation((name, value), "="), b)
+            case Named(name, Collection(items, joiner)), Collection():
+                return same(Collection(tuple(Named(name, item) for item in items), joiner), b)
+            case Named(value=value), _:
+                return same(value, b)
+            case System(), Ordered(brackets="()"):
+                return same(Ordered(_in_name_order(a), "()"), b)
+            case System(), Collection() if _are_roots(a):
+                return same(Collection(_in_name_order(a), ","), b)
+            case Matrix(rows), Ordered(brackets="()" | "[]") if 1 in (len(rows), len(rows[0])):
+                return same(Ordered(tuple(cell for row in rows for cell in row), b.brackets), b)
+            case Numeral(digits), Quantity(Node("number", _, written)):
+                return digits == (written.lstrip("0") or "0")
+            case Clock(as_ratio=Ratio() as ratio), Ratio():
+                return same(ratio, b)
+            case Clock(hour, (minute,), as_ratio=Ratio() as ratio), Quantity():
+                return math.gcd(hour, minute) == 1 and same(ratio, b)
+            case Ratio((top, bottom)), Quantity(unit=unit) if unit == NO_UNIT:
+                return same(Quantity(apply("mul", top, apply("inverse", bottom))), b)
+            case Text((word,)), Quantity(expression):
+                return _spelling(expression).lower() == word and len(word) > 1
+        return False
+
+    def _in_order(self, gold: Sequence[Value], answer: Sequence[Value]) -> bool:
+        return len(gold) == len(answer) and all(map(self.same, gold, answer))
+
+    def _same_ratio(self, a: Sequence[Node], b: Sequence[Node]) -> bool:
+        nonzero = [[not equal(term, Node("number"), self._budget) for term in r] for r in (a, b)]
+        if nonzero[0] != nonzero[1] or not any(nonzero[0]):
+            return False
+        pivot = nonzero[0].index(True)
+        return all(
+            equal(apply("mul", x, b[pivot]), apply("mul", y, a[pivot]), self._budget)
+            for x, y in zip(a, b, strict=True)
+        )
+
+    def _same_named(self, gold: Named, answer: Named) -> bool:
+        a, b = gold.name, answer.name
+        if a == b or (a.op == "words") != (b.op == "words"):
+            return self.same(gold.value, answer.value)
+        if not (isinstance(gold.value, Quantity) and isinstance(answer.value, Quantity)):
+            return False
+        x, y = gold.value.expression, answer.value.expression
+        if a.op == b.op == "call" and a.text == b.text and variables(a) and variables(b):
+            renamed = dict(zip((arg.text for arg in b.args), a.args, strict=False))
+            return equal(x, substitute(y, renamed), self._budget)
+        if {a.op, b.op} == {"call", "symbol"} and "y" in (a.text, b.text):  # y = 2x is f(x) = 2x
+            return equal(x, y, self._budget)
+        return self._same_link(("=", minus(a, x)), ("=", minus(b, y)))
+
+    def _same_link(self, gold: Link, answer: Link) -> bool:
+        (sign, a), (other, b), budget = gold, answer, self._budget
+        budget.spend(8)
+        if sign != other:
+            return False
+        if not variables(a):
+            return a == b
+        if sign not in "=≠":
+            return proportional(a, b, budget, positive=True)
+        return proportional(a, b, budget, positive=False) or proportional(
+            without_denominators(a, budget), without_denominators(b, budget), budget, positive=False
+        )
+
+
+def _matched(gold: Sequence[T], answer: Sequence[T], same: Callable[[T, T], bool]) -> bool:
+    """Whether the two can be paired off, in any order."""
+    if len(gold) != len(answer):
+        return False
+    wanted, given = Counter(gold), Counter(answer)
+    left = list((given - wanted).elements())
+    for item in (wanted - given).elements():
+        partner = next((i for i, other in enumerate(left) if same(item, other)), None)
+        if partner is None:
+            return False
+        del left[partner]
+    return True
+
+
+def _links(relation: Relation) -> list[Link]:
+    return [
+        (MIRRORED[sign], minus(right, left)) if sign in ">≥" else (sign, minus(left, right))
+        for left, sign, right in zip(
+            relation.sides, relation.signs, relation.sides[1:], strict=False
+        )
+    ]
+
+
+def _could_be_asked(name: Node) -> bool:
+    """`m + n = 73` reports 73, but `2x = 10` and `x + y - 1 = 0` are equations left unsolved."""
+    if name.op == "add" and not all(map(variables, name.args)):
+        return False
+    return len(variables(name)) > 1 or name.op not in ("add", "mul", "neg", "pow", "symbol")
+
+
+def _are_roots(system: System) -> bool:
+    return all(part.name.text.startswith(("x_", "z_")) for part in system.parts)
+
+
+def _in_name_order(system: System) -> tuple[Value, ...]:
+    """`y = 2, x = 1` is (1, 2). Names that are not neighbours in the alphabet keep their order."""
+    parts = sorted(system.parts, key=lambda part: part.name.text)
+    names = "".join(part.name.text for part in parts)
+    consecutive = names in "abcdefghijklmnopqrstuv" or names in "xyz"
+    return tuple(part.value for part in (parts if consecutive else system.parts))
+
+
+def _spelling(node: Node) -> str:
+    """The letters of a product like `a b c`, which the tokeniser may have split from a word."""
+    factors = node.args if node.op == "mul" else (node,)
+    return "".join(f.text if f.op == "symbol" else f.op if f.op in "ei" else "?" for f in factors)

@@ -1,0 +1,58 @@
+"""The classes of English words that decide where an answer ends and whether it is meant."""
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+ARTICLES = words("a an the")
+COPULAS = words("is are was were be equals equal becomes it's that's")
+PREPOSITIONS = words(
+    """about above across after against along among around as at before below between by during
+    for from in inside into like of off on onto out over per through to under until upon via with
+    within without"""
+)
+CONJUNCTIONS = words(
+    """although and assuming because but given hence however if nor once or otherwise provided
+    since so then therefore though thus unless when whenever where whereas whether which while who
+    whose"""
+)
+AUXILIARIES = words("can could did do does had has have may might must shall should will would")
+PRONOUNS = words(
+    "all both each every he her here his i it its my our she that their there these they this "
+    "those we you your"
+)
+FUNCTION_WORDS = ARTICLES | COPULAS | PREPOSITIONS | CONJUNCTIONS | AUXILIARIES | PRONOUNS
+
+NEGATIONS = words("not no never neither nor cannot can't isn't aren't wasn't won't don't doesn't")
+DOUBTS = words("maybe perhaps possibly alternatively might unsure unclear")
+
+# Beside a number these change its value or withdraw it, so they are never taken for a unit.
+QUALIFIERS = (
+    NEGATIONS
+    | DOUBTS
+    | words(
+        """least most than between or unless if except plus minus negative root power factorial
+        remainder doubled tripled halved twice half reciprocal inverse repeating recurring wrong
+        incorrect false fails impossible rejected extraneous ish something max min onwards"""
+    )
+)
+
+# These may stand in front of a value without changing it.
+FILLERS = ARTICLES | words(
+    """about actually again also approx approximately around both certainly choice clearly
+    definitely either equal exactly finally given by hence indeed just letter likely now obviously
+    of only option precisely probably really roughly simply so still then therefore thus to"""
+)
+
+
+def stem(word: str) -> str:
+    """Folds case and plurals, well enough that two spellings of one noun meet."""
+    word = word.lower()
+    if len(word) <= 3 or word.endswith("ss"):
+        return word
+    if word.endswith("ies"):
+        return word[:-3] + "y"
+    if word.endswith(("ches", "shes", "xes", "sses")):
+        return word[:-2]
+    return word.removesuffix("s")

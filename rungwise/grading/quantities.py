@@ -1,0 +1,76 @@
+"""Compares numbers and formulas together with their units, and times of day."""
+
+from fractions import Fraction
+
+from rungwise.grading.algebra import equal, order
+from rungwise.grading.limits import Budget, TooLargeError, UndefinedError
+from rungwise.grading.syntax import Node, apply, minus, number, symbol, variables, walk
+from rungwise.grading.units import NO_UNIT, conversion
+from rungwise.grading.values import Clock, Quantity
+
+_DEGREE = apply("mul", Node("pi"), number(Fraction(1, 180)))
+
+
+def same_quantity(a: Quantity, b: Quantity, budget: Budget) -> bool:
+    if a.unit is b.unit:
+        return equal(a.expression, b.expression, budget)
+    return any(equal(x, y, budget) for x, y in _on_one_scale(a, b))
+
+
+def is_rounding(rounded: Quantity, exact: Quantity, budget: Budget, min_places: int) -> bool:
+    """Whether `rounded` is a decimal that is `exact` to the last place it shows."""
+    written = rounded.expression
+    written = written.args[0] if written.op == "neg" else written
+    places = len(written.text.partition(".")[2])
+    if written.op != "number" or not written.text or places < min_places:
+        return False
+    tolerance = number(Fraction(1, 10**places))
+    try:
+        return any(
+            order(apply("abs", minus(x, y)), tolerance, budget) < 0
+            for y, x in _on_one_scale(exact, rounded)
+        )
+    except (UndefinedError, TooLargeError):
+        return False
+
+
+def _on_one_scale(a: Quantity, b: Quantity) -> list[tuple[Node, Node]]:
+    """The pairs of bare formulas whose equality would make `a` and `b` the same."""
+    for one, other, step in ((a, b, 1), (b, a, -1)):
+        if (special := _special_scales(one, other)) is not None:
+            return [(x, other.expression) if step > 0 else (other.expression, x) for x in special]
+    factor = conversion(a.unit, b.unit)
+    if factor is None:
+        return []
+    return [(a.expression if factor == 1 else _times(a.expression, number(factor)), b.expression)]
+
+
+def _special_scales(one: Quantity, other: Quantity) -> list[Node] | None:
+    value, unit = one.expression, one.unit
+    if unit.letter and unit.letter[0] in variables(other.expression):
+        return [_times(value, apply("pow", symbol(unit.letter[0]), number(unit.letter[1])))]
+    if unit.measures("percent") and other.unit == NO_UNIT:
+        return [value, _times(value, number(Fraction(1, 100)))]
+    if unit.measures("degree"):
+        has_pi = any(node.op in ("pi", "asin", "acos", "atan") for node in walk(other.expression))
+        if other.unit.measures("radian"):
+            return [_times(value, _DEGREE)]
+        if has_pi and other.unit == NO_UNIT:
+            return [value, _times(value, _DEGREE)]
+    return None
+
+
+def _times(a: Node, b: Node) -> Node:
+    return apply("mul", a, b)
+
+
+def same_time(a: Clock, b: Clock) -> bool:
+    if a.rest != b.rest:
+        return False
+    if a.half and b.half:
+        return (a.hour, a.half) == (b.hour, b.half)
+    return a.hour == b.hour or _hour_of_day(a) == _hour_of_day(b)
+
+
+def _hour_of_day(clock: Clock) -> int:
+    return clock.hour % 12 + 12 * (clock.half == "pm") if clock.half else clock.hour % 24
