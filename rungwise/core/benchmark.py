@@ -11,6 +11,7 @@ from rungwise.core.findings import CheckReport
 from rungwise.core.metrics import Metric
 from rungwise.core.model import Model, ModelIdentity
 from rungwise.core.request import Profile
+from rungwise.core.resources import Resources
 from rungwise.core.settings import Settings, merged, validated
 from rungwise.core.stage import Evaluation, S, Stage
 
@@ -103,6 +104,6 @@ class Benchmark(ABC, Generic[S]):
         """Its own analyses of `results`, which are all on the same data and profile."""
         return ()
 
-    def export(self, result: "Result", folder: Path) -> None:
+    def export(self, result: "Result", folder: Path, resources: Resources) -> None:
         """Writes the demonstrations behind `result` to a new folder, as LeRobot v3.0."""
         raise UsageError(f"{self.name} has no demonstrations to export.")
