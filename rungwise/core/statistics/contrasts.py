@@ -35,8 +35,14 @@ class Contrast:
     low: float
     high: float
     spread: Spread
+    unsampled: float = 0.0  # how far rungs with no sampled item could move the effect
     # Where the effect counts single passes and failures: how many fell and how many rose.
     flips: tuple[int, int] | None = None
+
+    @property
+    def margin(self) -> float:
+        """Half the interval's width, before it is cut to what is possible."""
+        return self.spread.margin() + self.unsampled
 
     def p_below(self, value: float) -> float:
         """The one-sided p-value for the true effect's being below `value`, which is at most 0."""
@@ -62,12 +68,12 @@ def contrast(terms: Sequence[Term]) -> Contrast:
         low, high = sorted(weight * end for end in interval(sample))
         return Contrast(effect, low, high, _joint_spread(terms))
     spread = _joint_spread(terms)
-    reach = spread.margin()
-    reach += sum(abs(w) * _width(s) * s.unsampled for w, s in terms if s.unsampled)
+    unsampled = sum(abs(w) * _width(s) * s.unsampled for w, s in terms if s.unsampled)
+    reach = spread.margin() + unsampled
     ends = [sorted(weight * end for end in limits(sample.metric)) for weight, sample in terms]
     low = max(effect - reach, sum(end[0] for end in ends))
     high = min(effect + reach, sum(end[1] for end in ends))
-    return Contrast(effect, low, high, spread, _flips(terms))
+    return Contrast(effect, low, high, spread, unsampled, _flips(terms))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -122,8 +128,11 @@ def _unseen_pull(sample: Sample, flat: bool) -> float:
     Without it, thin data that happens to agree would give a contrast of no width.
     """
     count = effective_count(sample)
-    if flat or distinct(independent_parts(sample)) == 1:
-        return _width(sample) / count
+    if distinct(independent_parts(sample)) == 1:
+        return _width(sample)
+    if flat:
+        bounded = math.isfinite(_width(sample))
+        return (_width(sample) if bounded else float(np.ptp(sample.values)) or math.inf) / count
     if sample.metric.reducer == "median":
         low, high = interval(sample)
         return 0.0 if sample.quantile(0) <= low and high <= sample.quantile(1) else _width(sample)

@@ -74,6 +74,10 @@ class Units:
         self.is_error: Mask = (trials["status"] == "error").to_numpy(bool)
         self.weights, self.unsampled = self._weigh(cell[first], item[first], first, population)
 
+    def on(self, rung: str | None) -> Mask | None:
+        """The units on one rung. None stands for all of them, in both directions."""
+        return None if rung is None else self.rung == self.rung_names.index(rung)
+
     def total(self, per_trial: NDArray[Any]) -> Floats:
         return np.bincount(self.of_trial, per_trial, minlength=self.count).astype(np.float64)
 
@@ -180,6 +184,25 @@ def sample_of(
 ) -> Sample | None:
     """`metric` in the trials that are not errors, for `contrast`. None if none of them has it."""
     return Units(trials, population).reduce(metric).sample() if len(trials) else None
+
+
+def samples_by_rung(
+    trials: "pd.DataFrame", metrics: Sequence[Metric], population: Sequence[Stratum] = ()
+) -> dict[tuple[str | None, str], Sample]:
+    """By rung and metric's name: the rungs in order, then None for all of them together."""
+    units = Units(trials, population)
+    reduced = [units.reduce(metric) for metric in metrics]
+    return {
+        (rung, values.metric.name): sample
+        for rung in (*rungs_in_order(trials), None)
+        for values in reduced
+        if (sample := values.sample(units.on(rung)))
+    }
+
+
+def rungs_in_order(trials: "pd.DataFrame") -> list[str]:
+    orders = trials.groupby("rung", sort=False)["rung_order"].min()
+    return list(orders.sort_values(kind="stable").index)
 
 
 def distinct(codes: Codes) -> int:

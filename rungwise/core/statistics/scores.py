@@ -8,7 +8,7 @@ import numpy as np
 
 from rungwise.core.metrics import Metric, Score
 from rungwise.core.statistics.intervals import interval, limits
-from rungwise.core.statistics.sample import Mask, Units, distinct
+from rungwise.core.statistics.sample import Mask, Units, distinct, rungs_in_order
 from rungwise.core.trials import Stratum
 
 if TYPE_CHECKING:
@@ -44,11 +44,6 @@ def estimate(
     return _Scorer(Units(trials, population), metric).score(None) if len(trials) else None
 
 
-def rungs_in_order(trials: "pd.DataFrame") -> list[str]:
-    orders = trials.groupby("rung", sort=False)["rung_order"].min()
-    return list(orders.sort_values(kind="stable").index)
-
-
 def finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
@@ -70,7 +65,7 @@ class _Scorer:
 
     def score(self, rung: str | None) -> Score | None:
         units = self.units
-        within = None if rung is None else units.rung == units.rung_names.index(rung)
+        within = units.on(rung)
         members = np.ones(units.count, bool) if within is None else within
         sample = self.answered.sample(within)
         errors = int(self.errors[members].sum())

@@ -1,0 +1,132 @@
+"""Verdicts: a claim holds only if all of its 95% interval agrees with it."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import BaseModel
+
+from rungwise.core.claims.declarations import Claim, Test
+from rungwise.core.metrics import Metric
+
+if TYPE_CHECKING:
+    from rungwise.core.claims.effects import Effect, Evidence
+    from rungwise.core.results import Result
+
+Verdict = Literal["holds", "contradicted", "inconclusive", "not_run"]
+
+
+class ClaimVerdict(BaseModel):
+    benchmark: str
+    dataset: str
+    profile: str
+    claim: str
+    statement: str
+    model: str  # for a claim that names its models, the labels of all: "bpp vs goal-image"
+    verdict: Verdict
+    # None where nothing was measured, and at an end that nothing limits.
+    effect: float | None = None
+    low: float | None = None
+    high: float | None = None
+    published: str | None
+    reason: str
+    stand_in: str | None = None
+    metric: Metric | None = None  # what the effect is in units of
+    form: Literal["score", "difference", "slope", "share"] = "difference"
+
+    @property
+    def effect_text(self) -> str:
+        """The effect with its interval and unit, such as `-9.5 [-12.0, -7.1] points a step`."""
+        if self.metric is None or self.effect is None:
+            return "–"
+        effect, low, high = (self.number_text(v) for v in (self.effect, self.low, self.high))
+        return f"{effect} [{low}, {high}] {self.unit}".strip()
+
+    def number_text(self, value: float | None) -> str:
+        """A value on the effect's scale, without `unit`."""
+        if self.metric is None or value is None:
+            return "–"
+        if self.form == "share":
+            return f"{value:.1%}"
+        return self.metric.model_copy(update={"unit": ""}).format(
+            value, signed=self.form != "score"
+        )
+
+    @property
+    def unit(self) -> str:
+        if self.metric is None or self.form == "share":
+            return "lower"
+        unit = "points" if self.metric.is_rate and self.form != "score" else self.metric.unit
+        return f"{unit} a step".strip() if self.form == "slope" else unit
+
+
+def judge_claims(claims: Sequence[Claim], results: Sequence["Result"]) -> list[ClaimVerdict]:
+    """The verdicts on one of `results.comparable_groups`, by claim and then by model."""
+    from rungwise.core.claims.effects import Evidence
+
+    subjects = [result for result in results if not result.model.is_reference]
+    verdicts = []
+    for claim in claims if results else ():
+        per_model = any(cell.model is None for cell in claim.test.cells)
+        for subject in subjects if per_model else (None,):
+            verdicts.append(_judge(claim, Evidence(results, subject, claim.metric)))
+    return verdicts
+
+
+def _judge(claim: Claim, evidence: "Evidence") -> ClaimVerdict:
+    from rungwise.core.claims.effects import MissingError, UnansweredError
+
+    first = evidence.subject or evidence.results[0]
+    named = dict.fromkeys(cell.model for cell in claim.test.cells if cell.model)
+    verdict = ClaimVerdict(
+        benchmark=first.benchmark,
+        dataset=first.dataset,
+        profile=first.request.profile,
+        claim=claim.name,
+        statement=claim.statement,
+        model=evidence.subject.model.label if evidence.subject else " vs ".join(named),
+        verdict="not_run",
+        published=claim.published,
+        reason="",
+        stand_in=first.scope.stand_in,
+    )
+    try:
+        for precondition in claim.preconditions:
+            if not _is_met(precondition.met, claim.test, evidence):
+                raise MissingError(f"Not judged unless {precondition.statement}.")
+        effect = evidence.effect(claim.test)
+    except MissingError as missing:
+        return verdict.model_copy(update={"reason": str(missing)})
+    except UnansweredError as errors:
+        return verdict.model_copy(update={"verdict": "inconclusive", "reason": str(errors)})
+    verdict.verdict, verdict.metric, verdict.form = _weigh(effect), effect.metric, effect.form
+    verdict.effect, verdict.low, verdict.high = (
+        value if math.isfinite(value) else None for value in (effect.value, effect.low, effect.high)
+    )
+    verdict.reason = _reason(verdict, effect)
+    return verdict
+
+
+def _is_met(met: Test | Callable[["Result"], bool], test: Test, evidence: "Evidence") -> bool:
+    if callable(met):
+        return all(met(evidence.result(cell)) for cell in test.cells)
+    return _weigh(evidence.effect(met)) == "holds"
+
+
+def _weigh(effect: "Effect") -> Verdict:
+    least, most = effect.claimed
+    if least <= effect.low and effect.high <= most:
+        return "holds"
+    return "contradicted" if effect.low > most or effect.high < least else "inconclusive"
+
+
+def _reason(verdict: ClaimVerdict, effect: "Effect") -> str:
+    least, most = (
+        verdict.number_text(end) if math.isfinite(end) else None for end in effect.claimed
+    )
+    claimed = f"above {least}" if most is None else f"below {most}"
+    if least and most:
+        claimed = f"between {least} and {most}"
+    extent = {"holds": "All", "contradicted": "None"}.get(verdict.verdict, "Only part")
+    caveat = ", from one training seed" if effect.one_seed else ""
+    return f"{extent} of the 95% interval is {claimed} {verdict.unit}".strip() + f"{caveat}."

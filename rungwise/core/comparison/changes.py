@@ -1,0 +1,186 @@
+"""Paired differences by rung, and the test for a regression among them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rungwise.core.comparison.pairing import CELL, ITEM, NotComparableError, Paired, pair
+from rungwise.core.comparison.records import Change, Comparison, Flip, Side, Verdict
+from rungwise.core.errors import UsageError, suggest
+from rungwise.core.fingerprint import differences
+from rungwise.core.metrics import Metric
+from rungwise.core.results import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# The chance of calling a regression where there is none, over all rungs and metrics together.
+FALSE_ALARM_RATE = 0.05
+# A model that does worse when given the wrong prompt has not regressed.
+_CONTROL = "wrong-prompt"
+
+
+def compare(
+    baseline: Result, candidate: Result, *, margin: float = 0.0, metric: str | None = None
+) -> Comparison:
+    """Compares on the items that both answered, by every metric that both have or by one.
+
+    A regression is a cell that is worse by more than `margin`, which is in each metric's own
+    units: 0.02 is two points of a rate. Raises NotComparableError if nothing can be paired.
+    """
+    if not 0 <= margin < math.inf:
+        raise UsageError(f"The margin is {margin}. Give 0 or more, such as 0.02 for two points.")
+    metrics = _shared_metrics(baseline, candidate, metric)
+    paired = pair(baseline, candidate)
+    changes = paired_changes(paired, metrics, margin)
+    sides = _side(baseline), _side(candidate)
+    verdict, reason = _verdict(changes, sides, metrics, paired.rung_name)
+    return Comparison(
+        baseline=sides[0],
+        candidate=sides[1],
+        rung_name=paired.rung_name,
+        metrics=metrics,
+        shared_items=paired.baseline["item"].nunique(),
+        margin=margin,
+        changes=changes,
+        flips=_flips(paired, metrics[0]),
+        settings=differences(_settings(baseline), _settings(candidate)),
+        verdict=verdict,
+        reason=reason,
+    )
+
+
+def paired_changes(paired: Paired, metrics: Sequence[Metric], margin: float = 0.0) -> list[Change]:
+    from rungwise.core.statistics import holm
+
+    changes = list(_unadjusted_changes(paired, metrics, margin))
+    gated = [change for change in changes if change.condition != _CONTROL]
+    for change, p_worse in zip(gated, holm([change.p_worse for change in gated]), strict=True):
+        change.p_worse, change.regressed = p_worse, p_worse <= FALSE_ALARM_RATE
+    return changes
+
+
+def _unadjusted_changes(
+    paired: Paired, metrics: Sequence[Metric], margin: float
+) -> Iterator[Change]:
+    from rungwise.core.statistics import contrast, finite, samples_by_rung
+
+    candidate_cells = _cells(paired.candidate)
+    for (condition, split), trials in _cells(paired.baseline).items():
+        earlier = samples_by_rung(trials, metrics, paired.population)
+        later = samples_by_rung(candidate_cells[condition, split], metrics, paired.population)
+        for (rung, name), before in earlier.items():
+            if (after := later.get((rung, name))) is None:
+                continue
+            rise = contrast([(1, after), (-1, before)])
+            better = before.metric.higher_is_better
+            gain = rise if better else contrast([(-1, after), (1, before)])
+            yield Change(
+                condition=condition,
+                split=split,
+                rung=rung,
+                metric=name,
+                items=(trials[trials["rung"] == rung] if rung else trials)["item"].nunique(),
+                baseline=before.value,
+                candidate=after.value,
+                difference=rise.effect,
+                low=finite(rise.low),
+                high=finite(rise.high),
+                p_worse=gain.p_below(-margin),
+                regressed=False,
+            )
+
+
+def _cells(trials: "pd.DataFrame") -> dict[tuple[str | None, ...], "pd.DataFrame"]:
+    cells = trials.groupby(CELL, sort=False, dropna=False)
+    return {tuple(map(_name, names)): cell for names, cell in cells}
+
+
+def _flips(paired: Paired, metric: Metric) -> list[Flip]:
+    before, after = (_by_item(trials, metric) for trials in (paired.baseline, paired.candidate))
+    both = before.merge(after, on=[*ITEM, "rung"], suffixes=("_before", "_after"))
+    gain = (both["value_after"] - both["value_before"]) * (1 if metric.higher_is_better else -1)
+    moved = both.assign(gain=gain)[gain.abs() > 1e-12].sort_values("gain", kind="stable")
+    return [
+        Flip(
+            condition=_name(row.condition),
+            split=_name(row.split),
+            rung=_name(row.rung),
+            item=row.item,
+            baseline=row.value_before,
+            candidate=row.value_after,
+            improved=row.gain > 0,
+        )
+        for row in moved.itertuples()
+    ]
+
+
+def _by_item(trials: "pd.DataFrame", metric: Metric) -> "pd.DataFrame":
+    keys = [*ITEM, "rung"]
+    columns = [f"metrics.{key}" for key in (metric.key, metric.per) if key]
+    means = trials.reindex(columns=keys + columns).groupby(keys, sort=False, dropna=False).mean()
+    values = means[columns[0]] / means[columns[1]] if metric.per else means[columns[0]]
+    return values.rename("value").reset_index().astype(dict.fromkeys(keys, "str"))
+
+
+def _verdict(
+    changes: Sequence[Change], sides: Sequence[Side], metrics: Sequence[Metric], rung_name: str
+) -> tuple[Verdict, str]:
+    by_name = {metric.name: metric for metric in metrics}
+    if regressed := [change for change in changes if change.regressed]:
+        clearest = min(regressed, key=lambda change: change.p_worse)
+        show = by_name[clearest.metric].format
+        others = f", and in {len(regressed) - 1} more of {len(changes)} cells" * (
+            len(regressed) > 1
+        )
+        return "regression", (
+            f"{clearest.metric} went from {show(clearest.baseline)} to {show(clearest.candidate)} "
+            f"({clearest.place(rung_name)}; adjusted p = {clearest.p_worse:.2g}){others}."
+        )
+    if failed := [f"{side.errors} of {side.model}'s trials" for side in sides if side.errors]:
+        return "incomplete", f"Errors in {' and '.join(failed)} could hide a regression."
+    if not changes:
+        raise NotComparableError(f"{sides[0].model} and {sides[1].model} share no scored item.")
+    return "no_regression", "No rung is worse by more than chance and the margin explain."
+
+
+def _shared_metrics(baseline: Result, candidate: Result, only: str | None) -> list[Metric]:
+    theirs = {(metric.name, metric.key) for metric in candidate.metrics}
+    shared = {m.name: m for m in baseline.metrics if (m.name, m.key) in theirs}
+    if not shared or not (baseline.scores and candidate.scores):
+        raise NotComparableError(
+            f"{baseline.request} and {candidate.request} have no scored metric in common."
+        )
+    if only is not None and only not in shared:
+        raise UsageError(f"The two results share no metric '{only}'. {suggest(only, shared)}")
+    return [metric for name, metric in shared.items() if only in (None, name)]
+
+
+def _side(result: Result) -> Side:
+    return Side(
+        model=result.model.label,
+        benchmark=result.benchmark,
+        dataset=result.dataset,
+        result_id=result.id,
+        items=result.trials["item"].nunique(),
+        errors=int((result.trials["status"] == "error").sum()),
+    )
+
+
+def _settings(result: Result) -> dict[str, Any]:
+    return {
+        **result.settings,
+        "profile": result.request.profile,
+        "limit": result.request.limit,
+        "imported_from": result.imported_from,
+        "model": {
+            **result.model.settings,
+            "spec": result.model.spec,
+            "revision": result.model_identity.revision,
+        },
+    }
+
+
+def _name(value: object) -> str | None:
+    """A frame marks a missing name with NaN."""
+    return value if isinstance(value, str) else None

@@ -1,0 +1,71 @@
+"""What a comparison finds."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from rungwise.core.metrics import Metric
+
+# `incomplete`: no regression is shown, but trials that are errors could be hiding one.
+Verdict = Literal["no_regression", "regression", "incomplete"]
+
+
+class Side(BaseModel):
+    model: str
+    benchmark: str
+    dataset: str
+    result_id: str
+    items: int
+    errors: int
+
+
+class Change(BaseModel):
+    """One metric in one cell, on the items that both answered. `rung` is None overall."""
+
+    condition: str | None
+    split: str | None
+    rung: str | None
+    metric: str
+    items: int
+    baseline: float
+    candidate: float
+    difference: float  # candidate − baseline
+    # This row's own 95% interval. An end that nothing limits is None.
+    low: float | None
+    high: float | None
+    p_worse: float  # one-sided, for being worse by more than the margin; adjusted by Holm's method
+    regressed: bool
+
+    def place(self, rung_name: str) -> str:
+        """Such as `level 3` or `unseen, overall`."""
+        rung = "overall" if self.rung is None else f"{rung_name} {self.rung}"
+        return ", ".join(filter(None, (self.condition, self.split, rung)))
+
+
+class Flip(BaseModel):
+    """An item on which the first metric changed. The values are means over its trials."""
+
+    condition: str | None
+    split: str | None
+    rung: str | None
+    item: str
+    baseline: float
+    candidate: float
+    improved: bool
+
+
+class Comparison(BaseModel):
+    baseline: Side
+    candidate: Side
+    rung_name: str
+    metrics: list[Metric]
+    shared_items: int
+    margin: float
+    changes: list[Change]  # ordered as `Result.scores`
+    flips: list[Flip]  # the largest loss first, the largest gain last
+    settings: dict[str, tuple[Any, Any]]  # those that differ, as (baseline, candidate)
+    verdict: Verdict
+    reason: str  # one sentence
+
+    def metric(self, name: str) -> Metric:
+        return next(metric for metric in self.metrics if metric.name == name)
