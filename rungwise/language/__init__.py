@@ -1,0 +1,22 @@
+"""Language models, and the shape of a benchmark that puts questions to them. See docs/models.md."""
+
+from rungwise.language.benchmark import LanguageBenchmark
+from rungwise.language.exchange import Message, Response, Sampling
+from rungwise.language.items import Attempt, Item, Outcome, Prompt
+from rungwise.language.models import LanguageModels
+from rungwise.language.respondent import Respondent
+from rungwise.language.settings import LanguageModelSettings
+
+__all__ = [
+    "Attempt",
+    "Item",
+    "LanguageBenchmark",
+    "LanguageModelSettings",
+    "LanguageModels",
+    "Message",
+    "Outcome",
+    "Prompt",
+    "Respondent",
+    "Response",
+    "Sampling",
+]

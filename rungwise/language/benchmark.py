@@ -1,0 +1,123 @@
+"""The shape of a benchmark for language models: items, then `responses`, then `trials`."""
+
+import inspect
+import random
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, cast
+
+from rungwise.core.artifact import Artifact
+from rungwise.core.benchmark import Benchmark, Preview
+from rungwise.core.digests import content_digest
+from rungwise.core.fingerprint import code_digest, fingerprint
+from rungwise.core.metrics import Metric
+from rungwise.core.model import Model, ModelIdentity
+from rungwise.core.settings import Settings
+from rungwise.core.stage import Evaluation, S, Stage
+from rungwise.language.exchange import Sampling
+from rungwise.language.items import Attempt, ItemT, Outcome, Prompt
+from rungwise.language.models import KINDS, LanguageModels
+from rungwise.language.settings import LanguageModelSettings
+from rungwise.language.stages import items, responses, trials
+
+
+class LanguageBenchmark(Benchmark[S], Generic[S, ItemT]):
+    """Define `items` and `score`, and usually `prompt`. The other methods are there to refine.
+
+    A change to the subclass's source reruns every stage, and the model is asked only for the
+    prompts that are new.
+    """
+
+    settings_type: type[S] = cast("type[S]", Settings)
+    metrics: Sequence[Metric] = (Metric(name="accuracy"),)
+    default_models: Sequence[str] = ("expert", "random")
+    sampling: Sampling = Sampling()
+    # Whether the report renders LaTeX in prompts and responses.
+    shows_math: bool = False
+
+    @abstractmethod
+    def items(self, evaluation: Evaluation[S]) -> Iterable[ItemT]:
+        """Every item, whatever the limit. `evaluation.request.source` is the user's file."""
+
+    def prompt(self, item: ItemT) -> str:
+        return item.text
+
+    def prompts(self, item: ItemT, settings: S) -> Sequence[Prompt]:
+        """One prompt for each condition. An item with none is not attempted."""
+        return [Prompt(self.prompt(item), sampling=self.sampling)]
+
+    @abstractmethod
+    def score(self, attempt: Attempt[ItemT]) -> float | Outcome:
+        """The first metric's value (True is 1), or an `Outcome`. It is not called for errors."""
+
+    def score_samples(self, attempts: Sequence[Attempt[ItemT]]) -> Sequence[float | Outcome]:
+        """Scores the samples of one prompt together, as grouping their answers requires."""
+        return [self.score(attempt) for attempt in attempts]
+
+    def expert_reply(self, item: ItemT, prompt: Prompt) -> str:
+        """What the reference `expert` says."""
+        return item.answer
+
+    def random_reply(
+        self, item: ItemT, prompt: Prompt, items: Sequence[ItemT], rng: random.Random
+    ) -> str:
+        """What the reference `random` says: by default the right reply to any one of `items`."""
+        return self.expert_reply(rng.choice(items), prompt)
+
+    def protocol(self, evaluation: Evaluation[S]) -> str:
+        """The data, prompt and scoring, as a paper would state them. The sampling is added."""
+        return self.description
+
+    def stand_in(self, evaluation: Evaluation[S]) -> str | None:
+        """A short phrase, if the items stand in for the real ones."""
+        return None
+
+    def item_stages(self) -> Sequence[Stage[S]]:
+        """The stages before `responses`. The first holds the items, which `read_items` reads."""
+        return [items.stage(self)]
+
+    def read_items(self, artifact: Artifact, settings: S) -> Sequence[ItemT]:
+        """What `items` gives, from the stage that stored it."""
+        return cast("Sequence[ItemT]", items.read(artifact))
+
+    def scoring_identity(self, evaluation: Evaluation[S]) -> Mapping[str, Any]:
+        """What decides scores, besides the settings and the subclass's own source."""
+        return {"grader": code_digest("rungwise.grading")}
+
+    def stages(self) -> Sequence[Stage[S]]:
+        first = self.item_stages()
+        names = [stage.name for stage in first]
+        return [*first, responses.stage(self, names), trials.stage(self, names[0])]
+
+    def accepts(self, model: Model) -> bool:
+        return model.is_reference or (model.kind in (*KINDS, "responses") and bool(model.name))
+
+    def model_settings(self, model: Model) -> type[Settings]:
+        return LanguageModelSettings
+
+    def identify(self, evaluation: Evaluation[S]) -> ModelIdentity:
+        model = evaluation.model
+        if model.is_reference:
+            return ModelIdentity()
+        if model.kind == "responses":
+            return ModelIdentity(revision=content_digest(evaluation.store, Path(model.name)))
+        return evaluation.resources.get(LanguageModels).respondent(evaluation).backend.identity
+
+    def preview(self, evaluation: Evaluation[S]) -> Preview | None:
+        return responses.preview(self, evaluation)
+
+    @cached_property
+    def source_digest(self) -> str:
+        """Covers the files that define the subclass, or their whole package if they are in one."""
+        subclasses = [kind for kind in type(self).__mro__ if issubclass(kind, LanguageBenchmark)]
+        methods = [m for kind in subclasses for m in vars(kind).values() if inspect.isfunction(m)]
+        files = {Path(method.__code__.co_filename) for method in methods}
+        for file in list(files):
+            if file.with_name("__init__.py").exists():
+                files.update(file.parent.rglob("*.py"))
+        if not all(file.is_file() for file in files):
+            # In a notebook there is no source to go by, so each instance redoes the cheap stages.
+            return fingerprint(random.SystemRandom().random())
+        return fingerprint(sorted(file.read_text(encoding="utf-8") for file in files))

@@ -1,0 +1,122 @@
+"""What is sent to a model and what comes back, in one vocabulary for every vendor."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from rungwise.core.model import ModelIdentity
+from rungwise.core.trials import Status
+
+# Raise this when the same query would get another response: a change to what goes on the wire, or
+# to local decoding. Every stored response is then asked for again. A golden test guards it.
+GENERATION_VERSION = 1
+
+# Only for estimates. English runs to about four characters a token, and LaTeX to fewer than three.
+_CHARS_PER_TOKEN = 3
+_TOKENS_AROUND_A_MESSAGE = 8
+
+
+class Message(NamedTuple):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """How a protocol wants responses drawn. A model's own settings are laid over it."""
+
+    max_tokens: int = 1024
+    temperature: float = 0.0
+    top_p: float = 1.0
+    top_k: int | None = None
+    stop: Sequence[str] = ()
+    seed: int | None = None
+
+    def __str__(self) -> str:
+        parts = [f"temperature {self.temperature:g}"]
+        parts += [f"top-p {self.top_p:g}"] * (self.top_p < 1)
+        parts += [f"top-k {self.top_k}"] * (self.top_k is not None)
+        return ", ".join([*parts, f"at most {self.max_tokens:,} output tokens"])
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """One sample of one prompt, with the model's settings applied."""
+
+    key: str  # what its response is journalled under
+    messages: Sequence[Message]
+    sampling: Sampling
+    seed: int  # differs between samples and epochs
+
+    @property
+    def plain_text(self) -> str:
+        """The messages as one text, for a model that only continues text."""
+        return "\n\n".join(message.content for message in self.messages)
+
+    @property
+    def estimated_input_tokens(self) -> int:
+        sizes = (len(message.content.encode(errors="replace")) for message in self.messages)
+        return sum(size // _CHARS_PER_TOKEN + _TOKENS_AROUND_A_MESSAGE for size in sizes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Response:
+    """What came of a query. A count that the model did not report is None, never 0."""
+
+    status: Status = "ok"
+    text: str = ""  # for `too_long` and `error`, the cause
+    reasoning: str = ""
+    finish_reason: str | None = None  # in the vendor's own word
+    input_tokens: int | None = None  # cached ones included
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None  # reasoning included
+    reasoning_tokens: int | None = None
+    charged_usd: float | None = None  # only where the server says what it charged
+    served_by: str | None = None  # the model version that the server named
+    system_fingerprint: str | None = None
+    refused_settings: Sequence[str] = ()  # asked for, and left out because the model refuses them
+    made_at: float | None = None  # Unix time
+
+
+Finished = Callable[[Query, Response], None]
+
+
+class Backend(ABC):
+    """One way of getting responses. Making one loads and starts nothing."""
+
+    @property
+    @abstractmethod
+    def identity(self) -> ModelIdentity: ...
+
+    @property
+    @abstractmethod
+    def origin(self) -> str:
+        """What tells this model from others, besides its revision. Never a path or a secret."""
+
+    @abstractmethod
+    def show(self, query: Query) -> str:
+        """The query exactly as the model would get it."""
+
+    @abstractmethod
+    def generate(self, queries: Sequence[Query], finished: Finished) -> None:
+        """Calls `finished`, from any thread, as each response is complete."""
+
+    def cost_usd(self, response: Response) -> float | None:
+        """None where the price is unknown."""
+        return None
+
+
+def cut_at_stop(text: str, stop: Sequence[str]) -> str:
+    return text[: min((text.index(s) for s in stop if s in text), default=len(text))]
+
+
+def split_reasoning(text: str) -> tuple[str, str]:
+    """The reasoning that a model left in its text as `<think>`, and the rest.
+
+    Some chat templates open the block themselves. One that is never closed leaves no answer.
+    """
+    closed, _, rest = text.rpartition("</think>")
+    answer, _, unclosed = rest.partition("<think>")
+    return (closed.replace("<think>", "") + unclosed).strip(), answer

@@ -1,0 +1,66 @@
+"""The records that a language benchmark deals in: item, prompt, attempt and outcome."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from rungwise.core.trials import Detail
+from rungwise.language.exchange import Message, Response, Sampling
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    """One question. A benchmark with a stage of its own for items may subclass it."""
+
+    id: str
+    text: str
+    answer: str = ""
+    # Numbers are ordered by value, and names by `rung_order` or else by first appearance.
+    rung: str | int | float | None = None
+    rung_order: int | None = None
+    cluster: str | None = None
+    split: str | None = None
+    factors: Mapping[str, str] = field(default_factory=dict)
+    data: Mapping[str, Any] = field(default_factory=dict)  # anything else, as JSON values
+
+
+ItemT = TypeVar("ItemT", bound=Item)
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """One way of asking an item. An item's prompts differ in their `condition`."""
+
+    text: str  # the last user turn
+    system: str | None = None
+    history: Sequence[Message] = ()  # worked examples, or the turns so far
+    sampling: Sampling = field(default_factory=Sampling)
+    samples: int = 1
+    condition: str | None = None
+    protocol: str = ""  # a short name for the trials' column
+    factors: Mapping[str, str] = field(default_factory=dict)
+    data: Mapping[str, Any] = field(default_factory=dict)  # for scoring, such as shuffled options
+
+
+@dataclass(frozen=True)
+class Attempt(Generic[ItemT]):
+    """One response to one prompt."""
+
+    item: ItemT
+    prompt: Prompt
+    sample: int
+    response: Response
+
+    @property
+    def text(self) -> str:
+        """What to score: without reasoning, and empty if cut off, refused or too long."""
+        return self.response.text if self.response.status == "ok" else ""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """An attempt's score, where one number does not say it all."""
+
+    metrics: Mapping[str, float]
+    answer: str | None = None  # the same text for equal answers, so that they can vote
+    details: Sequence[Detail] = ()  # shown after the prompt and the response

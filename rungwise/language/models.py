@@ -1,0 +1,92 @@
+"""The resource that gives benchmarks their language models."""
+
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+from rungwise.core.errors import UsageError
+from rungwise.core.fingerprint import fingerprint
+from rungwise.core.model import Model
+from rungwise.core.resources import Resources
+from rungwise.core.settings import validated
+from rungwise.core.stage import Evaluation
+from rungwise.language.budget import Budget
+from rungwise.language.exchange import Backend
+from rungwise.language.local.backend import LocalBackend
+from rungwise.language.local.weights import Weights
+from rungwise.language.remote.anthropic import Anthropic
+from rungwise.language.remote.backend import RemoteBackend
+from rungwise.language.remote.gemini import Gemini
+from rungwise.language.remote.openai import OpenAI
+from rungwise.language.remote.served import ServedBackend
+from rungwise.language.respondent import Respondent
+from rungwise.language.settings import LanguageModelSettings
+from rungwise.language.slot import Slot
+
+_DIALECTS = {"openai": OpenAI, "anthropic": Anthropic, "gemini": Gemini}
+KINDS = ("hf", *_DIALECTS)
+
+
+class LanguageModels:
+    """Lives for one run, over all its benchmarks and models. Use it as a context manager.
+
+    It looks each model up once, and keeps one local model loaded or served at a time: evaluate a
+    model on all benchmarks before turning to the next.
+    """
+
+    def __init__(
+        self, budget_usd: float | None = None, daily_budget_usd: float | None = None
+    ) -> None:
+        self._budget = Budget(budget_usd, daily_budget_usd)
+        self._slot = Slot()
+        self._backends: dict[str, Backend] = {}
+
+    @property
+    def spent_usd(self) -> float:
+        """What this run has spent on models whose price is known."""
+        return self._budget.spent_usd
+
+    def respondent(self, evaluation: Evaluation[Any]) -> Respondent:
+        """The evaluation's model, with its journal. Nothing is loaded until it must answer."""
+        model, settings = evaluation.model, settings_of(evaluation.model)
+        name = fingerprint([model.spec, settings, evaluation.request.epoch])
+        if name not in self._backends:
+            self._backends[name] = self._backend(model, settings, evaluation.resources)
+        return Respondent(self._backends[name], settings, evaluation)
+
+    def close(self) -> None:
+        """Unloads or stops what is running, and forgets what the models' names meant."""
+        self._slot.empty()
+        self._backends.clear()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close()
+
+    def _backend(
+        self, model: Model, settings: LanguageModelSettings, resources: Resources
+    ) -> Backend:
+        if model.kind not in KINDS or not model.name:
+            specs = ", ".join(f"{kind}:NAME" for kind in KINDS)
+            raise UsageError(f"'{model.spec}' names no language model. Write one of {specs}.")
+        if settings.serve:
+            if model.kind not in ("hf", "openai"):
+                raise UsageError(f"{model.label}: only hf: and openai: models take `serve`.")
+            has_weights = model.kind == "hf" or Path(model.name).exists()
+            weights = Weights(model.name, settings, resources) if has_weights else None
+            return ServedBackend(model.name, weights, settings, resources, self._slot)
+        if model.kind == "hf":
+            weights = Weights(model.name, settings, resources)
+            return LocalBackend(weights, settings, resources, self._slot)
+        return RemoteBackend(_DIALECTS[model.kind](model.name, settings), resources, self._budget)
+
+
+def settings_of(model: Model) -> LanguageModelSettings:
+    return validated(LanguageModelSettings, model.settings, under=("model",))

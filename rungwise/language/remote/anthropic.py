@@ -1,0 +1,84 @@
+"""Anthropic's Messages API."""
+
+from collections.abc import Collection
+from types import MappingProxyType
+from typing import Any
+
+from rungwise.core.trials import Status
+from rungwise.language.exchange import Query, Response
+from rungwise.language.remote.dialect import Dialect, Json, count, word
+
+# This version refuses temperature, top_p and top_k.
+API_VERSION = "2026-10-21"
+
+_STATUSES: dict[str | None, Status] = {
+    "max_tokens": "cut_off",
+    "model_context_window_exceeded": "cut_off",
+    "refusal": "refused",
+}
+
+
+class Anthropic(Dialect):
+    vendor = "anthropic"
+    default_url = "https://api.anthropic.com"
+    url_env = "ANTHROPIC_BASE_URL"
+    key_envs = ("ANTHROPIC_API_KEY",)
+    refusable = MappingProxyType(
+        {
+            "stop": "stop_sequences",
+            "reasoning_effort": "effort|adaptive",
+            "reasoning_budget_tokens": "budget_tokens|thinking",
+        }
+    )
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"anthropic-version": API_VERSION} | ({"x-api-key": self.key} if self.key else {})
+
+    @property
+    def path(self) -> str:
+        return "/v1/messages"
+
+    @property
+    def model_path(self) -> str:
+        return f"/v1/models/{self.name}"
+
+    def _body(self, query: Query, refused: Collection[str]) -> dict[str, Any]:
+        wanted = self._sampling(query, refused)
+        body: dict[str, Any] = {
+            "model": self.name,
+            "max_tokens": query.sampling.max_tokens,
+            "messages": [
+                {"role": r, "content": text} for r, text in query.messages if r != "system"
+            ],
+        }
+        if query.messages[0].role == "system":
+            body["system"] = query.messages[0].content
+        # The API refuses a stop string of white space alone. Responses are cut at it afterwards.
+        if stop := [text for text in wanted.get("stop", ()) if text.strip()]:
+            body["stop_sequences"] = stop
+        if effort := wanted.get("reasoning_effort"):
+            body |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
+        if (budget := wanted.get("reasoning_budget_tokens")) is not None:
+            special = {0: {"type": "disabled"}, -1: {"type": "adaptive"}}
+            body["thinking"] = special.get(budget, {"type": "enabled", "budget_tokens": budget})
+        return body
+
+    def read(self, reply: Json) -> Response:
+        blocks, usage = reply["content"], reply.get("usage") or {}
+        reason = word(reply.get("stop_reason"))
+        uncached = count(usage, "input_tokens")
+        read = count(usage, "cache_read_input_tokens")
+        written = count(usage, "cache_creation_input_tokens")
+        return Response(
+            status=_STATUSES.get(reason, "ok"),
+            text="".join(block["text"] for block in blocks if block["type"] == "text"),
+            reasoning="\n\n".join(b["thinking"] for b in blocks if b["type"] == "thinking"),
+            finish_reason=reason,
+            input_tokens=None if uncached is None else uncached + (read or 0) + (written or 0),
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+            output_tokens=count(usage, "output_tokens"),
+            reasoning_tokens=count(usage.get("output_tokens_details"), "thinking_tokens"),
+            served_by=word(reply.get("model")),
+        )

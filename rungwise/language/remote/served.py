@@ -1,0 +1,135 @@
+"""A model with a `serve` command, which is run only when responses are missing."""
+
+import os
+import shlex
+import socket
+import subprocess
+import sys
+import sysconfig
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from rungwise.core.errors import ModelUnavailableError
+from rungwise.core.fingerprint import slug
+from rungwise.core.model import ModelIdentity
+from rungwise.core.resources import Resources
+from rungwise.language.exchange import Backend, Finished, Query
+from rungwise.language.local.weights import Weights
+from rungwise.language.remote import supervisor
+from rungwise.language.remote.backend import shown
+from rungwise.language.remote.client import Client
+from rungwise.language.remote.endpoint import Endpoint, NoReplyError
+from rungwise.language.remote.openai import OpenAI
+from rungwise.language.settings import LanguageModelSettings
+from rungwise.language.slot import Slot
+
+_POLL_S = 0.2
+_LOG_LINES = 8
+
+
+class ServedBackend(Backend):
+    """`weights` is None where the name means something only to the command."""
+
+    def __init__(
+        self,
+        name: str,
+        weights: Weights | None,
+        settings: LanguageModelSettings,
+        resources: Resources,
+        slot: Slot,
+    ) -> None:
+        self._name, self._weights, self._settings = name, weights, settings
+        self._resources, self._slot = resources, slot
+        self._refused: set[str] = set()
+
+    @property
+    def identity(self) -> ModelIdentity:
+        if self._weights:
+            return self._weights.identity
+        caveat = "The served model is no local file or folder, and no `revision` is declared."
+        revision = self._settings.revision
+        return ModelIdentity(revision=revision, caveat=None if revision else caveat)
+
+    @property
+    def origin(self) -> str:
+        return f"{self._weights.origin if self._weights else self._name} (served)"
+
+    def show(self, query: Query) -> str:
+        dialect = self._dialect(self._name, "http://127.0.0.1")
+        request = shown(f"http://127.0.0.1:{{port}}/v1{dialect.path}", dialect, query)
+        return f"{self._settings.serve}\n{request}"
+
+    def generate(self, queries: Sequence[Query], finished: Finished) -> None:
+        path = str(self._weights.fetch()) if self._weights else self._name
+        name = (path, self.identity.revision, self._settings.serve)
+        with self._slot.holding(name, lambda: self._serving(path)) as url:
+            dialect = self._dialect(path, url)
+            self._refused |= dialect.never_taken
+            Client(dialect, self._refused).generate(queries, finished)
+
+    def _dialect(self, path: str, url: str) -> OpenAI:
+        dialect = OpenAI(path, self._settings.model_copy(update={"url": f"{url}/v1"}))
+        if self._settings.api_key_env is None:
+            dialect.key = ""  # OpenAI's key is not for this server, which may log it
+        return dialect
+
+    @contextmanager
+    def _serving(self, path: str) -> Iterator[str]:
+        port = _free_port()
+        # Split first, so that nothing in a path can become another argument.
+        words = shlex.split(self._settings.serve or "")
+        command = [word.replace("{port}", str(port)).replace("{path}", path) for word in words]
+        log = self._resources.store.local_folder("logs") / f"serve_{slug(path)}_{port}.log"
+        self._resources.progress.note(f"Starting {command[0]} for {self._name}; its log is {log}")
+        # Rungwise is often run without its environment being activated.
+        search_path = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
+        with (
+            log.open("wb") as output,
+            subprocess.Popen(
+                [sys.executable, "-I", supervisor.__file__, *command],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                env=os.environ | {"PATH": search_path},
+                start_new_session=True,
+            ) as process,
+        ):
+            try:
+                url = f"http://127.0.0.1:{port}"
+                self._await_health(url, process, log)
+                yield url
+            finally:
+                process.terminate()
+
+    def _await_health(self, url: str, process: "subprocess.Popen[bytes]", log: Path) -> None:
+        timeout_s = self._settings.serve_timeout_s
+        deadline = time.monotonic() + timeout_s
+        while not _is_healthy(url):
+            if process.poll() is not None:
+                fault = f"ended with status {process.returncode}"
+            elif time.monotonic() > deadline:
+                fault = f"was not healthy after {timeout_s:g} s (serve_timeout_s)"
+            else:
+                time.sleep(_POLL_S)
+                continue
+            last_lines = log.read_text(errors="replace").splitlines()[-_LOG_LINES:]
+            raise ModelUnavailableError(
+                "\n".join([f"The server for {self._name} {fault}. From {log}:", *last_lines])
+            )
+
+
+def _is_healthy(url: str) -> bool:
+    with closing(Endpoint(url, {})) as endpoint, suppress(NoReplyError):
+        status = endpoint.request("/health", None, 2).status
+        if status == 404:
+            status = endpoint.request("/v1/models", None, 2).status
+        return status < 500  # while it loads, a server answers 503
+    return False
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])

@@ -1,0 +1,174 @@
+"""A language model's own settings, which are laid over what a benchmark's protocol asks for."""
+
+import re
+import shlex
+from dataclasses import fields, replace
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from rungwise.core.settings import Settings
+from rungwise.language.exchange import Sampling
+
+SECRET_NAME = re.compile(r"key|token|secret|password|auth|sig|code", re.IGNORECASE)
+
+# Settings that cannot change a response. The URL counts too, through `Backend.origin`.
+_NOT_HASHED = {
+    "url",
+    "api_key_env",
+    "revision",
+    "concurrency",
+    "retries",
+    "timeout_s",
+    "batch_size",
+    "input_usd_per_mtok",
+    "output_usd_per_mtok",
+    "serve_timeout_s",
+    "allow_pickle",
+    "trust_remote_code",
+}
+
+
+class LanguageModelSettings(Settings):
+    url: str | None = None
+    """The server's address, such as `http://localhost:8000/v1`. By default `OPENAI_BASE_URL`."""
+    api_key_env: str | None = None
+    """The environment variable that holds the key. By default the vendor's usual one."""
+    revision: str | None = None
+    """A Hub branch, tag or commit. For a server, any word: change it when the weights change."""
+    api: Literal["chat", "completion"] | None = None
+    """`completion` sends plain text. By default chat, unless a local model has no template."""
+
+    system_prompt: str | None = None
+    """Replaces the benchmark's system prompt. Empty sends none."""
+    prompt_template: str | None = None
+    """Wraps each user turn, which stands for `{prompt}`. Other braces are left alone."""
+    max_tokens: PositiveInt | None = None
+    """The most tokens in one response, reasoning included."""
+    max_tokens_name: Literal["max_tokens", "max_completion_tokens"] | None = None
+    """What an OpenAI-compatible server calls that cap. By default the name that it accepts."""
+    temperature: NonNegativeFloat | None = None
+    """0 is greedy."""
+    top_p: float | None = Field(None, gt=0, le=1)
+    """Sample from the likeliest tokens that together have this probability."""
+    top_k: PositiveInt | None = None
+    """Sample from this many of the likeliest tokens."""
+    seed: int | None = None
+    """Each sample's seed is derived from it. Servers get a seed only if this is set."""
+    stop: tuple[str, ...] | None = None
+    """Strings that end a response."""
+    reasoning_effort: str | None = None
+    """Such as `low` or `high`; the levels vary by model."""
+    reasoning_budget_tokens: int | None = Field(None, ge=-1)
+    """Tokens for thinking, for `anthropic:` and `gemini:`. 0 is off; -1 lets the model choose."""
+    extra_body: dict[str, Any] = Field(default_factory=dict)
+    """Merged into each request. A local model takes `chat_template_kwargs` from it."""
+
+    concurrency: int = Field(16, ge=1, le=1024)
+    """Requests in flight at once."""
+    retries: NonNegativeInt = 4
+    """Further tries after a server fault. What still fails is retried by the next run."""
+    timeout_s: PositiveFloat = 600
+    """How long one request may take."""
+    input_usd_per_mtok: NonNegativeFloat | None = None
+    """The price of a million input tokens. By default the vendor's list price, if it is known."""
+    output_usd_per_mtok: NonNegativeFloat | None = None
+    """The price of a million output tokens."""
+
+    batch_size: PositiveInt = 32
+    """Responses that a local model writes at once."""
+    allow_pickle: bool = False
+    """Load weights that are not safetensors. Such files can run code."""
+    trust_remote_code: bool = False
+    """Run the Python code that comes with a model."""
+    serve: str | None = None
+    """A command that serves the model in OpenAI's format, with `{path}` and `{port}` in it."""
+    serve_timeout_s: PositiveFloat = 600
+    """How long that server may take to become healthy."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _lists_as_typed(cls, value: Any, info: ValidationInfo) -> Any:
+        """A stop string may hold commas, so one text is one string."""
+        if info.field_name == "serve" and isinstance(value, list):
+            return shlex.join(map(str, value))
+        return [value] if info.field_name == "stop" and isinstance(value, str) else value
+
+    @field_validator("stop")
+    @classmethod
+    def _without_empty_strings(cls, stop: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        return stop and tuple(filter(None, stop))
+
+    @field_validator("url")
+    @classmethod
+    def _holds_no_secret(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        if fault := url_fault(url):
+            raise ValueError(fault)
+        parts = urlsplit(url)
+        names = (pair.partition("=")[0] for pair in parts.query.split("&"))
+        if "@" in parts.netloc or any(map(SECRET_NAME.search, names)):
+            raise ValueError(
+                "settings are stored with results, so a URL may not hold a password or key. "
+                "Use api_key_env, or put the whole URL in OPENAI_BASE_URL."
+            )
+        return url
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _names_a_variable(cls, name: str | None) -> str | None:
+        if name is not None and not name.isidentifier():
+            raise ValueError("give the name of an environment variable, and not the key itself.")
+        return name
+
+    @field_validator("prompt_template")
+    @classmethod
+    def _has_a_place_for_the_prompt(cls, template: str | None) -> str | None:
+        if template is not None and "{prompt}" not in template:
+            raise ValueError("it must contain {prompt}.")
+        return template
+
+    @field_validator("serve")
+    @classmethod
+    def _has_a_place_for_the_port(cls, command: str | None) -> str | None:
+        if command is not None and not any("{port}" in word for word in shlex.split(command)):
+            raise ValueError("it must contain {port}, as in `vllm serve {path} --port {port}`.")
+        return command
+
+    @model_validator(mode="after")
+    def _agree(self) -> "LanguageModelSettings":
+        if (self.input_usd_per_mtok is None) != (self.output_usd_per_mtok is None):
+            raise ValueError("give both input_usd_per_mtok and output_usd_per_mtok, or neither.")
+        if self.url and self.serve:
+            raise ValueError("give url for a running server or serve to start one, not both.")
+        return self
+
+    def hashed(self) -> dict[str, Any]:
+        """The settings that can change a response."""
+        return self.model_dump(mode="json", exclude=_NOT_HASHED, exclude_defaults=True)
+
+    def over(self, sampling: Sampling) -> Sampling:
+        own = {field.name: getattr(self, field.name) for field in fields(Sampling)}
+        return replace(sampling, **{k: value for k, value in own.items() if value is not None})
+
+
+def url_fault(url: str) -> str | None:
+    """What is wrong with a server's address, without repeating it: it may hold a password."""
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return None
+    except ValueError:
+        pass
+    return "write an address such as http://localhost:8000/v1."

@@ -1,0 +1,94 @@
+"""The stage `items`, for a benchmark that brings no stage of its own, and which items are asked."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rungwise.core.artifact import Artifact
+from rungwise.core.digests import content_digest
+from rungwise.core.errors import RungwiseError
+from rungwise.core.findings import Finding
+from rungwise.core.sampling import spread_over_rungs
+from rungwise.core.stage import Check, Evaluation, S, Stage, Step
+from rungwise.language.items import Item, ItemT, Prompt
+
+if TYPE_CHECKING:
+    from rungwise.language.benchmark import LanguageBenchmark
+
+ITEMS_FILE = "items.json"
+VALID = Check("items_are_valid", "There are items, and each has some text and an id of its own.")
+
+Asked = list[tuple[ItemT, Sequence[Prompt]]]
+
+
+def stage(benchmark: "LanguageBenchmark[S, Any]") -> Stage[S]:
+    def identity(evaluation: Evaluation[S]) -> Mapping[str, Any]:
+        source = evaluation.request.source
+        if source is not None and source not in benchmark.named_sources:
+            source = content_digest(evaluation.store, Path(source))
+        return {**own_identity(benchmark, evaluation), "source": source}
+
+    def build(step: Step[S]) -> None:
+        items = list(benchmark.items(step.evaluation))
+        plain = {"id": str, "answer": str}  # numbers are the natural thing to give for these
+        rows = [asdict(i) | {k: kind(getattr(i, k)) for k, kind in plain.items()} for i in items]
+        step.out.write_json(ITEMS_FILE, rows)
+        step.out.record_check(VALID.name, _faults(benchmark.name, items))
+        step.out.metadata |= {
+            "items": len(items),
+            "preview": [{k: row[k] for k in ("id", "rung", "text", "answer")} for row in rows[:5]],
+        }
+
+    return Stage(
+        name="items",
+        description="One row is one question, with its rung and its answer.",
+        build=build,
+        identity=identity,
+        checks=(VALID,),
+    )
+
+
+def read(artifact: Artifact) -> list[Item]:
+    return [Item(**row) for row in artifact.read_json(ITEMS_FILE)]
+
+
+def own_identity(
+    benchmark: "LanguageBenchmark[S, Any]", evaluation: Evaluation[S]
+) -> dict[str, Any]:
+    return {"code": benchmark.source_digest, "settings": evaluation.settings}
+
+
+def with_prompts(
+    benchmark: "LanguageBenchmark[S, ItemT]", items: Sequence[ItemT], settings: S
+) -> Asked[ItemT]:
+    """The items that can be asked under `settings`, each with its prompts."""
+    asked = [(item, prompts) for item in items if (prompts := benchmark.prompts(item, settings))]
+    for item, prompts in asked:
+        if len({prompt.condition for prompt in prompts}) < len(prompts):
+            raise RungwiseError(
+                f"{benchmark.name}: item {item.id} has two prompts under one condition. "
+                "Give each its own."
+            )
+    return asked
+
+
+def limited(asked: Asked[ItemT], limit: int | None) -> Asked[ItemT]:
+    return spread_over_rungs(
+        asked, limit, key=lambda pair: str(pair[0].id), rung=lambda pair: pair[0].rung
+    )
+
+
+def _faults(benchmark: str, items: Sequence[Item]) -> Iterator[Finding]:
+    if not items:
+        yield Finding("error", "no-items", benchmark, "`items` gave none.")
+    repeated = [id_ for id_, count in Counter(str(item.id) for item in items).items() if count > 1]
+    empty = [str(item.id) for item in items if not item.text.strip()]
+    for code, ids, message in [
+        ("duplicate-key", repeated, "Two items have this id. Give each its own."),
+        ("empty-item", empty, "The text is empty."),
+    ]:
+        if ids:
+            more = f" and {len(ids) - 5} more" if len(ids) > 5 else ""
+            yield Finding("error", code, f"{benchmark}, item {', '.join(ids[:5])}{more}", message)

@@ -1,0 +1,198 @@
+"""The stage `trials`: stored responses, scored. It never calls a model."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Generic, Literal
+
+from rungwise.core.comparison import PROBLEM_LABEL
+from rungwise.core.fingerprint import fingerprint
+from rungwise.core.scoring import trials_stage
+from rungwise.core.stage import Evaluation, S, Stage, Step
+from rungwise.core.trials import Detail, Scope, Stratum, Trial
+from rungwise.language.exchange import Message, Response
+from rungwise.language.items import Attempt, Item, ItemT, Outcome, Prompt
+from rungwise.language.models import settings_of
+from rungwise.language.stages import responses
+from rungwise.language.stages.items import Asked, limited, own_identity, with_prompts
+
+if TYPE_CHECKING:
+    from rungwise.language.benchmark import LanguageBenchmark
+
+# A prompt can be built again from its item, so only the two ends of a long one are kept.
+_PROMPT_END_CHARS = 10_000
+_ROLE_LABELS = {"system": "System prompt", "user": "Earlier prompt", "assistant": "Earlier reply"}
+
+
+def stage(benchmark: "LanguageBenchmark[S, Any]", items_stage: str) -> Stage[S]:
+    def identity(evaluation: Evaluation[S]) -> Mapping[str, Any]:
+        settings = settings_of(evaluation.model)
+        return {
+            **own_identity(benchmark, evaluation),
+            **benchmark.scoring_identity(evaluation),
+            "model_settings": settings.hashed(),
+            "prices": [settings.input_usd_per_mtok, settings.output_usd_per_mtok],
+            "limit": evaluation.request.limit,
+        }
+
+    def score(step: Step[S]) -> tuple[Sequence[Trial], Scope]:
+        scoring = _Scoring(benchmark, step, items_stage)
+        return list(scoring.trials()), scoring.scope()
+
+    return trials_stage(score, identity=identity, needs=(items_stage, "responses"))
+
+
+class _Scoring(Generic[S, ItemT]):
+    def __init__(
+        self, benchmark: "LanguageBenchmark[S, ItemT]", step: Step[S], items_stage: str
+    ) -> None:
+        self.benchmark, self.step = benchmark, step
+        self.items = benchmark.read_items(step.inputs[items_stage], step.settings)
+        self.everything = with_prompts(benchmark, self.items, step.settings)
+        self.asked = limited(self.everything, step.evaluation.request.limit)
+        self.rows = list(responses.read(step.inputs["responses"]))
+        self.respondent = responses.respondent_of(step.evaluation)
+        self.rung_order = _rung_order(self.items)
+        metrics = benchmark.metrics_for(step.settings)
+        self.first_metric = metrics[0].key
+        self.floors = {
+            metric.key: metric.bounds[0]
+            for metric in metrics
+            if metric.higher_is_better and metric.bounds[0] is not None and not metric.per
+        }
+
+    def trials(self) -> Iterator[Trial]:
+        samples = defaultdict(list)
+        for row in self.rows:
+            samples[row.item, row.condition].append(row)
+        with self.step.resources.progress.task("Scoring", len(self.asked)) as advance:
+            for item, prompts in self.asked:
+                for prompt in prompts:
+                    yield from self._of_prompt(item, prompt, samples[item.id, prompt.condition])
+                advance(1)
+
+    def scope(self) -> Scope:
+        evaluation = self.step.evaluation
+        content = [(item.id, item.text, item.answer, _rung(item)) for item in self.items]
+        notes = self.step.inputs["responses"].read_json(responses.NOTES_FILE)
+        return Scope(
+            data_digest=fingerprint(sorted(content, key=lambda row: row[0])),
+            protocol=" ".join([self.benchmark.protocol(evaluation), *self._how_drawn()]),
+            population=_population(self.everything) if self.asked != self.everything else [],
+            stand_in=self.benchmark.stand_in(evaluation),
+            notes=[*notes, *_notes_on([row.response for row in self.rows])],
+        )
+
+    def _of_prompt(
+        self, item: ItemT, prompt: Prompt, rows: Sequence[responses.Row]
+    ) -> Iterator[Trial]:
+        answered = [row for row in rows if row.response.status != "error"]
+        attempts = [Attempt(item, prompt, row.sample, row.response) for row in answered]
+        scores = self.benchmark.score_samples(attempts) if attempts else []
+        outcomes = {
+            row.sample: s if isinstance(s, Outcome) else Outcome({self.first_metric: s})
+            for row, s in zip(answered, scores, strict=True)
+        }
+        shown = list(self._prompt_details(item, prompt))
+        for row in rows:
+            outcome = outcomes.get(row.sample, Outcome({}))
+            floors = self.floors if row.response.status != "ok" else {}
+            yield Trial(
+                item=item.id,
+                status=row.response.status,
+                metrics={k: float(floors.get(k, value)) for k, value in outcome.metrics.items()},
+                rung=_rung(item),
+                rung_order=self.rung_order.get(_rung(item)),
+                cluster=item.cluster,
+                condition=prompt.condition,
+                split=item.split,
+                factors={k: str(v) for k, v in {**item.factors, **prompt.factors}.items()},
+                protocol=prompt.protocol,
+                sample=row.sample,
+                answer=outcome.answer,
+                usage=self._usage(row.response),
+                record=row.record,
+                details=[
+                    *shown,
+                    *self._response_details(row.response),
+                    *(outcome.details or [self._detail("Right answer", item.answer)]),
+                ],
+            )
+
+    def _usage(self, response: Response) -> dict[str, float]:
+        cost_usd = self.respondent.backend.cost_usd(response) if self.respondent else None
+        usage = {
+            "input_tokens": response.input_tokens,
+            "output_tokens": response.output_tokens,
+            "reasoning_tokens": response.reasoning_tokens,
+            "cost_usd": cost_usd if response.charged_usd is None else response.charged_usd,
+        }
+        return {name: value for name, value in usage.items() if value is not None}
+
+    def _prompt_details(self, item: Item, prompt: Prompt) -> Iterator[Detail]:
+        plain = [*prompt.history, Message("user", prompt.text)]
+        *earlier, last = self.respondent.messages(prompt) if self.respondent else plain
+        shown = [(PROBLEM_LABEL, item.text), *((_ROLE_LABELS[r], text) for r, text in earlier)]
+        shown += [("Prompt", last.content)] * (last.content != item.text)
+        for label, text in shown:
+            if (left_out := len(text) - 2 * _PROMPT_END_CHARS) > 0:
+                gap = f"\n\n[{left_out:,} characters are not shown]\n\n"
+                text = text[:_PROMPT_END_CHARS] + gap + text[-_PROMPT_END_CHARS:]
+            yield self._detail(label, text)
+
+    def _response_details(self, response: Response) -> Iterator[Detail]:
+        if response.reasoning:
+            yield self._detail("Reasoning", response.reasoning)
+        if response.status in ("error", "too_long"):
+            yield Detail(label="Cause", text=response.text)
+        else:
+            yield self._detail("Response", response.text)
+
+    def _detail(self, label: str, text: str) -> Detail:
+        kind: Literal["math", "text"] = "math" if self.benchmark.shows_math else "text"
+        return Detail(label=label, text=text, kind=kind)
+
+    def _how_drawn(self) -> Iterator[str]:
+        if self.step.evaluation.model.kind == "responses":
+            yield "The responses were made elsewhere, with prompts and sampling that are not known."
+        if self.respondent and self.asked:
+            settings = self.respondent.settings
+            wanted = {str(p.sampling): p.sampling for _, prompts in self.asked for p in prompts}
+            ways = dict.fromkeys(str(settings.over(sampling)) for sampling in wanted.values())
+            yield f"Responses were requested with {'; or '.join(ways)}."
+            if own := settings.hashed():
+                yield f"The model had its own {', '.join(own)}."
+
+
+def _rung(item: Item) -> str | None:
+    return None if item.rung is None else str(item.rung)
+
+
+def _rung_order(items: Sequence[Item]) -> dict[str | None, int]:
+    given = {str(item.rung): item.rung_order for item in items if item.rung is not None}
+    try:
+        rungs = sorted(given, key=float)
+    except ValueError:
+        rungs = list(given)
+    return {
+        rung: index if (order := given[rung]) is None else order for index, rung in enumerate(rungs)
+    }
+
+
+def _population(everything: Asked[ItemT]) -> list[Stratum]:
+    counts = Counter(
+        (_rung(item), item.split, prompt.condition)
+        for item, prompts in everything
+        for prompt in prompts
+    )
+    return [
+        Stratum(rung=rung, split=split, condition=condition, items=count)
+        for (rung, split, condition), count in counts.items()
+    ]
+
+
+def _notes_on(responses: Sequence[Response]) -> Iterator[str]:
+    if refused := sorted({name for response in responses for name in response.refused_settings}):
+        yield f"The model refuses these settings, so they were left out: {', '.join(refused)}."
+    versions = sorted({response.served_by for response in responses if response.served_by})
+    if len(versions) > 1:
+        yield f"The responses come from more than one model: {', '.join(versions[:5])}."

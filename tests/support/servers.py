@@ -1,0 +1,225 @@
+"""Loopback stand-ins for model servers. Each speaks one vendor's format and keeps every request.
+
+    with OpenAIServer(lambda call: "The answer is 4.") as server:
+        Model(label="m", spec="openai:m", settings={"url": server.url})
+        len(server.calls)
+
+`respond` gets a `Call` and returns a text, a `Say` (a reply with details) or a `Raw` (any status
+and body). `server.models` is what the server lists, and may be changed while it runs.
+
+As a `serve` command: python servers.py PORT FOLDER. It then replies with FOLDER/reply.txt.
+"""
+
+import json
+import os
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+
+@dataclass
+class Call:
+    path: str
+    headers: dict  # names in lower case
+    body: dict
+    prompt: str  # the last user turn
+    at: float = field(default_factory=time.monotonic)
+    number: int = 0  # from 0, in order of arrival
+
+
+@dataclass
+class Say:
+    text: str | None
+    finish: str | None = None  # in the vendor's word; by default its word for a normal end
+    reasoning: str | None = None
+    input_tokens: int = 10
+    output_tokens: int = 5  # without reasoning
+    reasoning_tokens: int = 0
+
+
+@dataclass
+class Raw:
+    status: int  # 0 drops the connection
+    body: object = None  # JSON, or bytes
+    headers: dict = field(default_factory=dict)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        self._send(self.server.owner.get(self.path.partition("?")[0]))
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        self._send(self.server.owner.post(self.path, headers, body))
+
+    def _send(self, raw):
+        if not raw.status:
+            self.close_connection = True
+            return
+        content = raw.body if isinstance(raw.body, bytes) else json.dumps(raw.body).encode()
+        self.send_response(raw.status)
+        usual = {"Content-Type": "application/json", "Content-Length": len(content)}
+        for name, value in (usual | raw.headers).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
+
+
+class _HttpServer(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def process_request(self, request, client_address):
+        self.owner.connections.append(request)
+        super().process_request(request, client_address)
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), OSError):  # clients are killed on purpose
+            super().handle_error(request, client_address)
+
+
+class _Server:
+    url_path = ""
+
+    def __init__(self, respond=lambda call: "The answer is 4.", *, models=None, port=0):
+        self.respond = respond
+        self.models = [{"id": "m", "object": "model"}] if models is None else models
+        self.calls, self.connections = [], []
+        self.most_at_once = self._at_once = 0
+        self._lock = threading.Lock()
+        self._http = _HttpServer(("127.0.0.1", port), _Handler)
+        self._http.owner = self
+        self.port = self._http.server_port
+        self.url = f"http://127.0.0.1:{self.port}{self.url_path}"
+
+    def __enter__(self):
+        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._http.shutdown()
+        self._http.server_close()
+        for connection in self.connections:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    @property
+    def prompts(self):
+        return [call.prompt for call in self.calls]
+
+    def get(self, path):
+        if path.endswith("/models"):
+            return Raw(200, {"object": "list", "data": self.models})
+        if "/models/" in path and self.models:
+            return Raw(200, self.models[0])
+        return Raw(404, {"error": {"message": "Not found"}})
+
+    def post(self, path, headers, body):
+        with self._lock:
+            call = Call(path, headers, body, self.prompt_in(body), number=len(self.calls))
+            self.calls.append(call)
+            self._at_once += 1
+            self.most_at_once = max(self.most_at_once, self._at_once)
+        try:
+            reply = self.respond(call)
+        finally:
+            with self._lock:
+                self._at_once -= 1
+        if isinstance(reply, Raw):
+            return reply
+        return Raw(200, self.wrap(reply if isinstance(reply, Say) else Say(reply), call))
+
+
+class OpenAIServer(_Server):
+    url_path = "/v1"
+
+    def prompt_in(self, body):
+        return body["prompt"] if "prompt" in body else body["messages"][-1]["content"]
+
+    def wrap(self, say, call):
+        choice = {"index": 0, "finish_reason": say.finish or "stop"}
+        if "prompt" in call.body:
+            choice["text"] = say.text
+        else:
+            choice["message"] = {"role": "assistant", "content": say.text}
+            if say.reasoning:
+                choice["message"]["reasoning"] = say.reasoning
+        output_tokens = say.output_tokens + say.reasoning_tokens
+        return {
+            "id": f"chatcmpl-{call.number}",
+            "object": "text_completion" if "prompt" in call.body else "chat.completion",
+            "created": int(time.time()),
+            "model": call.body["model"],
+            "choices": [choice],
+            "usage": {
+                "prompt_tokens": say.input_tokens,
+                "completion_tokens": output_tokens,
+                "total_tokens": say.input_tokens + output_tokens,
+                "completion_tokens_details": {"reasoning_tokens": say.reasoning_tokens},
+            },
+        }
+
+
+class AnthropicServer(_Server):
+    def prompt_in(self, body):
+        return body["messages"][-1]["content"]
+
+    def wrap(self, say, call):
+        thinking = {"type": "thinking", "thinking": say.reasoning, "signature": "s"}
+        text = {"type": "text", "text": say.text}
+        return {
+            "id": f"msg_{call.number}",
+            "type": "message",
+            "role": "assistant",
+            "model": call.body["model"],
+            "content": [thinking] * bool(say.reasoning) + [text] * (say.text is not None),
+            "stop_reason": say.finish or "end_turn",
+            "usage": {
+                "input_tokens": say.input_tokens,
+                "output_tokens": say.output_tokens + say.reasoning_tokens,
+                "output_tokens_details": {"thinking_tokens": say.reasoning_tokens},
+            },
+        }
+
+
+class GeminiServer(_Server):
+    def prompt_in(self, body):
+        return body["contents"][-1]["parts"][0]["text"]
+
+    def wrap(self, say, call):
+        parts = [{"text": say.reasoning, "thought": True}] * bool(say.reasoning)
+        parts += [{"text": say.text}] * (say.text is not None)
+        content = {"role": "model", "parts": parts} if parts else {"role": "model"}
+        return {
+            "candidates": [{"content": content, "finishReason": say.finish or "STOP"}],
+            "usageMetadata": {
+                "promptTokenCount": say.input_tokens,
+                "candidatesTokenCount": say.output_tokens,
+                "thoughtsTokenCount": say.reasoning_tokens,
+            },
+            "modelVersion": "m-001",
+        }
+
+
+def _serve_folder(port, folder):
+    """Each start adds the process id to FOLDER.pids, beside the folder."""
+    with Path(f"{folder}.pids").open("a") as pids:
+        print(os.getpid(), file=pids)
+    reply = (Path(folder) / "reply.txt").read_text()
+    with OpenAIServer(lambda call: reply, port=int(port)):
+        threading.Event().wait()
+
+
+if __name__ == "__main__":
+    _serve_folder(*sys.argv[1:])
