@@ -1,0 +1,34 @@
+"""The training demonstrations as a LeRobot data set."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from rungwise.benchmarks.drawanything import canvas, tables
+from rungwise.benchmarks.drawanything.geometry import STEPS_PER_S
+from rungwise.core.results import Result
+from rungwise.episodes import Recording, write_dataset
+
+IMAGE_PX = 224  # the paper's, whatever size was trained on
+
+
+def export(result: Result, folder: Path) -> None:
+    names = {"observation.state": ["x", "y", "pen"], "action": ["x", "y", "pen"]}
+    write_dataset(
+        folder, _recordings(result), fps=STEPS_PER_S, robot_type="drawanything", names=names
+    )
+
+
+def _recordings(result: Result) -> Iterator[Recording]:
+    for task, episodes in tables.read_episodes(result.artifact("demonstrations")).items():
+        for episode in episodes:
+            pens = episode.pens()[:-1]
+            frames = np.empty((len(pens), IMAGE_PX, IMAGE_PX, 3), np.uint8)
+            canvas.film(frames, pens, episode.angle, canvas.reduction_to(IMAGE_PX))
+            values = {"observation.state": pens[:, [0, 1, 4]], "action": episode.actions}
+            yield Recording(
+                task=f"draw {task}",
+                values={name: value.astype(np.float32) for name, value in values.items()},
+                cameras={"observation.images.canvas": frames},
+            )

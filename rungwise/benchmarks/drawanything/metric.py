@@ -1,0 +1,136 @@
+"""The paper's error: the Chamfer distance between two inked areas, both directions summed.
+
+Both canvases are turned upright with bilinear sampling. The reference keeps pixels whose red is at
+most 50, the attempt those whose red is 0, so even an exact copy scores a little above zero. Ink
+never fades, which lets one pass over the attempt's pixels give the error after every step.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rungwise.benchmarks.drawanything.canvas import NEVER, compiled
+from rungwise.benchmarks.drawanything.geometry import CANVAS_PX, CENTRE_PX, Floats
+
+Pixels = NDArray[np.int32]  # (3, n): x, y, and the step at which the pixel counts as inked
+
+
+def reference_pixels(inked_at: NDArray[np.int16], angle: float) -> Pixels:
+    return _upright(inked_at, angle, 50.5 / 255)
+
+
+def errors_by_step(
+    reference: Pixels, inked_at: NDArray[np.int16], angle: float, steps: int
+) -> Floats:
+    """The error in pixels after each step; infinite while either canvas is blank."""
+    attempt = _upright(inked_at, angle, 0.5 / 255)
+    in_order = np.ascontiguousarray(attempt[:, np.argsort(attempt[2], kind="stable")])
+    return _chamfer_by_step(reference, in_order, steps)
+
+
+@compiled
+def _upright(inked_at: NDArray[np.int16], angle: float, most_white: float) -> Pixels:
+    """The upright pixels whose bilinear sample comes to hold less than `most_white` of white."""
+    found = np.empty((3, CANVAS_PX**2), np.int32)
+    count = 0
+    cos, sin = np.cos(angle), np.sin(angle)
+    near_ink = _upright_tiles_near_ink(inked_at, cos, sin)
+    steps, weights = np.empty(4, np.int32), np.empty(4)
+    for tile_y, tile_x in zip(*np.nonzero(near_ink)):  # noqa: B905 (numba has no `strict`)
+        for y in range(8 * tile_y, 8 * tile_y + 8):
+            for x in range(8 * tile_x, 8 * tile_x + 8):
+                source_x = CENTRE_PX + (x - CENTRE_PX) * cos - (y - CENTRE_PX) * sin
+                source_y = CENTRE_PX + (x - CENTRE_PX) * sin + (y - CENTRE_PX) * cos
+                if _step_at(inked_at, int(source_x + 0.5), int(source_y + 0.5)) == NEVER:
+                    continue  # the nearest neighbour alone weighs a quarter or more
+                left, top = int(np.floor(source_x)), int(np.floor(source_y))
+                for corner in range(4):
+                    column, row = left + corner % 2, top + corner // 2
+                    steps[corner] = _step_at(inked_at, column, row)
+                    weights[corner] = (1 - abs(source_x - column)) * (1 - abs(source_y - row))
+                earliest = NEVER
+                for step in steps:
+                    white = 0.0
+                    for corner in range(4):
+                        white += weights[corner] * (steps[corner] > step)
+                    if white < most_white:
+                        earliest = min(earliest, step)
+                if earliest != NEVER:
+                    found[0, count], found[1, count], found[2, count] = x, y, earliest
+                    count += 1
+    return found[:, :count].copy()
+
+
+@compiled
+def _step_at(inked_at: NDArray[np.int16], x: int, y: int) -> int:
+    return int(inked_at[y, x]) if 0 <= x < CANVAS_PX and 0 <= y < CANVAS_PX else NEVER
+
+
+@compiled
+def _upright_tiles_near_ink(
+    inked_at: NDArray[np.int16], cos: float, sin: float
+) -> NDArray[np.bool_]:
+    """Which 8 px tiles of the upright canvas can hold ink. Most cannot, and are skipped."""
+    tiles = CANVAS_PX // 8
+    near = np.zeros((tiles, tiles), np.bool_)
+    for tile_y in range(tiles):
+        earliest = inked_at[8 * tile_y].copy()
+        for y in range(8 * tile_y + 1, 8 * tile_y + 8):
+            np.minimum(earliest, inked_at[y], earliest)
+        for tile_x in range(tiles):
+            if earliest[8 * tile_x : 8 * tile_x + 8].min() != NEVER:
+                dx, dy = 8 * tile_x + 3.5 - CENTRE_PX, 8 * tile_y + 3.5 - CENTRE_PX
+                column = int((CENTRE_PX + dx * cos + dy * sin) // 8)
+                row = int((CENTRE_PX - dx * sin + dy * cos) // 8)
+                near[max(row - 1, 0) : max(row + 2, 0), max(column - 1, 0) : max(column + 2, 0)] = 1
+    return near
+
+
+@compiled
+def _nearest_squared(xs: NDArray[np.int32], ys: NDArray[np.int32], x: int, y: int) -> int:
+    least = np.int32(2 * CANVAS_PX**2)
+    for index in range(len(xs)):
+        dx, dy = np.int32(xs[index] - x), np.int32(ys[index] - y)
+        least = min(least, np.int32(dx * dx + dy * dy))
+    return int(least)
+
+
+@compiled
+def _chamfer_by_step(reference: Pixels, attempt: Pixels, steps: int) -> Floats:
+    errors = np.full(steps, np.inf)
+    size = reference.shape[1]
+    if size == 0:
+        return errors
+    inside = np.zeros((CANVAS_PX + 2, CANVAS_PX + 2), np.bool_)
+    for index in range(size):
+        inside[reference[1, index] + 1, reference[0, index] + 1] = True
+    # From outside, the nearest pixel of the reference is always on its outline.
+    on_outline = np.empty(size, np.bool_)
+    for index in range(size):
+        x, y = reference[0, index] + 1, reference[1, index] + 1
+        on_outline[index] = not (
+            inside[y - 1, x] & inside[y + 1, x] & inside[y, x - 1] & inside[y, x + 1]
+        )
+    outline_x, outline_y = reference[0][on_outline], reference[1][on_outline]
+
+    missing = np.full(size, 2 * CANVAS_PX**2)  # squared, from each reference pixel to the ink
+    missing_total, stray_total, done = size * np.sqrt(missing[0]), 0.0, 0
+    for step in range(steps):
+        end = np.searchsorted(attempt[2], step, side="right")
+        if end > done:
+            xs, ys = attempt[0, done:end], attempt[1, done:end]
+            for index in range(len(xs)):
+                if not inside[ys[index] + 1, xs[index] + 1]:
+                    stray = _nearest_squared(outline_x, outline_y, xs[index], ys[index])
+                    stray_total += np.sqrt(stray)
+            left, right, top, bottom = xs.min(), xs.max(), ys.min(), ys.max()
+            for index in range(size):
+                x, y = reference[0, index], reference[1, index]
+                to_box = max(left - x, 0, x - right) ** 2 + max(top - y, 0, y - bottom) ** 2
+                if to_box < missing[index]:
+                    nearest = min(missing[index], _nearest_squared(xs, ys, x, y))
+                    missing_total += np.sqrt(nearest) - np.sqrt(missing[index])
+                    missing[index] = nearest
+            done = end
+        if done:
+            errors[step] = max(missing_total, 0.0) / size + stray_total / done
+    return errors

@@ -1,0 +1,94 @@
+"""The models that are trained here, and the ablation sweep. Each is a change of settings."""
+
+from typing import Any
+
+from pydantic import Field
+
+from rungwise.benchmarks.drawanything.settings import DrawAnythingSettings, Recipe
+from rungwise.core.settings import Settings, merged, validated
+from rungwise.core.stage import Evaluation
+
+Changes = dict[str, Any]
+ALIGNED = "bpp-aligned"
+
+_ICRT = {
+    "conditioner": "in-context",
+    "fuse_tokens": True,
+    "head": "regression",
+    "head_network": "mlp",
+    "chunk_steps": 10,
+    "executed_steps": 10,
+}
+MODELS: dict[str, Changes] = {
+    "bpp": {},
+    ALIGNED: {"policy": {"fuse_tokens": True, "pooling": "all"}},
+    "goal-image": {"policy": {"conditioner": "goal-image"}},
+    # Its windows are one episode's chunks, about 9, so it takes more prompts to see as many.
+    "icrt": {"policy": _ICRT, "batch": {"prompts": 42}},
+}
+_AT_PAPER_SIZE: dict[str, Changes] = {
+    "goal-image": {"policy": {"layers": 0}, "batch": {"prompts": 48, "windows": 1}},
+    "icrt": {
+        "policy": {"backbone": "facebook/vit-mae-base", "head_widths": [768]},
+        "batch": {"prompts": 14},
+        "training": {"updates": 45_000, "learning_rate": 3e-5},
+    },
+}
+
+
+def _prompt_of(*parts: str) -> Changes:
+    return {"policy": {"prompt_parts": parts}}
+
+
+# Plain BPP trained for `sweep_updates`. Each run differs from `bpp:base` in one factor.
+BASE = "bpp:base"
+ABLATIONS: dict[str, dict[str, Changes]] = {
+    "Prompt content": {
+        "bpp:no-images": _prompt_of("proprioception", "actions"),
+        "bpp:no-actions": _prompt_of("images", "proprioception"),
+        "bpp:no-proprioception": _prompt_of("images", "actions"),
+        "bpp:only-images": _prompt_of("images"),
+        "bpp:only-actions": _prompt_of("actions"),
+        "bpp:only-proprioception": _prompt_of("proprioception"),
+    },
+    "Chunk length": {
+        f"bpp:chunk-{steps}": {"policy": {"chunk_steps": steps}} for steps in (2, 5, 10, 20, 30, 50)
+    },
+    "Pooling": {
+        f"bpp:pool-{tokens}": {"policy": {"pooling": tokens}} for tokens in ("observation", "none")
+    },
+    "Tasks × demonstrations": {
+        f"bpp:{tasks}x{each}": {"data": {"tasks": tasks, "demonstrations": each}}
+        for tasks, each in ((500, 20), (1000, 10))
+    },
+    "Task count": {
+        f"bpp:tasks-{tasks}": {"data": {"tasks": tasks}} for tasks in (125, 250, 500, 1000)
+    },
+    "Parts in a training drawing": {
+        f"bpp:parts-{least}-{most}": {"data": {"parts": (least, most)}}
+        for least, most in ((1, 3), (4, 6))
+    },
+}
+SWEEP: dict[str, Changes] = {BASE: {}} | {
+    spec: changes for runs in ABLATIONS.values() for spec, changes in runs.items()
+}
+
+
+class ModelChanges(Settings):
+    """A model's own settings in a lab file, laid over the benchmark's."""
+
+    data: Changes = Field(default_factory=dict)
+    policy: Changes = Field(default_factory=dict)
+    batch: Changes = Field(default_factory=dict)
+    training: Changes = Field(default_factory=dict)
+
+
+def recipe_for(evaluation: Evaluation[DrawAnythingSettings]) -> Recipe:
+    """The benchmark's settings, then what makes this model what it is, then its own settings."""
+    settings, spec = evaluation.settings, evaluation.model.spec
+    layers = [settings.model_dump(include=set(Recipe.model_fields)), MODELS.get(spec, {})]
+    if spec in SWEEP:
+        layers += [SWEEP[spec], {"training": {"updates": settings.sweep_updates}}]
+    if evaluation.request.profile == "paper":
+        layers.append(_AT_PAPER_SIZE.get(spec, {}))
+    return validated(Recipe, merged(*layers, evaluation.model.settings))

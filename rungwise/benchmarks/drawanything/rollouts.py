@@ -1,0 +1,216 @@
+"""The stage in which a model draws. Every model meets the same prompts and the same starts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rungwise.benchmarks.drawanything import tables
+from rungwise.benchmarks.drawanything.declarations import WRONG_PROMPT
+from rungwise.benchmarks.drawanything.demonstrator import Episode, demonstrate
+from rungwise.benchmarks.drawanything.drawings import Drawing, rng_for
+from rungwise.benchmarks.drawanything.environment import Boards
+from rungwise.benchmarks.drawanything.generation import WRONG_PROMPTS_FILE
+from rungwise.benchmarks.drawanything.geometry import CANVAS_PX, Floats, random_start
+from rungwise.benchmarks.drawanything.settings import DrawAnythingSettings
+from rungwise.benchmarks.drawanything.stages import SEEDS_FILE, VERSIONS
+from rungwise.core.fingerprint import fingerprint, seed_from
+from rungwise.core.stage import Step
+
+if TYPE_CHECKING:
+    from rungwise.policies.policy import Policy
+
+BOARDS_AT_ONCE = 64
+STILL_STEPS, STILL_PX = 20, 20.0
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    drawing: Drawing
+    split: str
+    condition: str | None
+    sample: int
+    prompt: Episode  # what the model is shown
+    target: Episode  # what it is scored against: the prompt, unless that is the wrong one
+
+    @property
+    def start(self) -> tuple[float, Floats]:
+        return random_start(rng_for("start", self.drawing.name, self.sample))
+
+    @property
+    def seed(self) -> int:
+        return seed_from(self.drawing.name, self.sample)
+
+
+Group = Sequence[Attempt]  # a task's attempts in one condition, which stop together
+Drawn = tuple[NDArray[Any], NDArray[Any] | None]  # the actions, and (plans, chunks) of attention
+
+
+def planned_groups(step: Step[DrawAnythingSettings]) -> list[Group]:
+    """Unseen tasks, seen tasks, then one attempt at each unseen task with the wrong prompt."""
+    settings, prompts = step.settings, step.inputs["prompts"]
+    unseen, shown = tables.read_drawings_table(prompts), tables.read_episodes(prompts)
+    seen = list(tables.read_drawings_table(step.inputs["tasks"]).values())
+    seen = seen[: min(settings.seen_tasks, step.evaluation.request.limit or len(seen))]
+    trained_on = tables.read_episodes(step.inputs["demonstrations"])
+    groups: list[Group] = []
+    for split, drawings, episodes in (
+        ("unseen", unseen.values(), shown),
+        ("seen", seen, trained_on),
+    ):
+        for drawing in drawings:
+            own = episodes[drawing.name]
+            turns = [own[sample % len(own)] for sample in range(settings.rollouts)]
+            groups.append(
+                [Attempt(drawing, split, None, n, own, own) for n, own in enumerate(turns)]
+            )
+    if not step.evaluation.model.is_reference:
+        for name, (wrong,) in tables.read_episodes(prompts, WRONG_PROMPTS_FILE).items():
+            groups.append([Attempt(unseen[name], "unseen", WRONG_PROMPT, 0, wrong, shown[name][0])])
+    return groups
+
+
+def build_rollouts(step: Step[DrawAnythingSettings]) -> None:
+    """Writes a row for each seed and attempt, in the order of `planned_groups`."""
+    groups, rows = planned_groups(step), []
+    for seed, run_id in step.inputs["policy"].read_json(SEEDS_FILE).items() or [(None, None)]:
+        entries = _journalled(step, groups, run_id)
+        for group, entry in zip(groups, entries, strict=True):
+            for attempt, actions in zip(group, entry["actions"], strict=True):
+                episode = Episode(*attempt.start, np.array(actions) / 100)
+                attention = entry["attention"] if attempt is group[0] else None
+                rows.append((episode, attempt.drawing.name, seed and int(seed), attention))
+    episodes, tasks, seeds, attention = zip(*rows, strict=True)
+    table = tables.episodes_table(episodes, task=tasks, train_seed=seeds, attention=attention)
+    step.out.write_table(tables.EPISODES_FILE, table)
+    step.out.metadata |= {"rollouts": len(rows), "steps": sum(len(e.actions) for e in episodes)}
+
+
+def _journalled(
+    step: Step[DrawAnythingSettings], groups: Sequence[Group], run_id: str | None
+) -> list[Any]:
+    """Each group's rollouts. Only those that no earlier run has finished are drawn."""
+    model, max_steps = step.evaluation.model, step.settings.max_steps
+    identity = {
+        "drawer": run_id or model.spec,
+        "max_steps": max_steps,
+        "version": VERSIONS["rollouts"],
+    }
+    keys = {
+        id(group): fingerprint(
+            [group[0].drawing.name, [a.prompt.actions.tobytes().hex() for a in group]]
+        )
+        for group in groups
+    }
+    with step.journal(identity) as journal:
+        entries = journal.read(set(keys.values()))
+        missing = [group for group in groups if keys[id(group)] not in entries]
+        missing.sort(
+            key=lambda group: len(group[0].prompt.actions)
+        )  # so that a batch ends together
+        draw = _drawer(step, run_id)
+        at_once = max(BOARDS_AT_ONCE // step.settings.rollouts, 1)
+        with step.resources.progress.task(
+            "drawing", len(groups), len(groups) - len(missing)
+        ) as advance:
+            for first in range(0, len(missing), at_once):
+                batch = missing[first : first + at_once]
+                for group, drawn in zip(batch, draw(batch, max_steps), strict=True):
+                    attention = drawn[0][1]
+                    entries[keys[id(group)]] = entry = {
+                        "actions": [
+                            np.rint(100 * actions).astype(int).tolist() for actions, _ in drawn
+                        ],
+                        "attention": None
+                        if attention is None
+                        else attention.astype(float).round(3).tolist(),
+                    }
+                    journal.append(keys[id(group)], entry)
+                advance(len(batch))
+    return [entries[keys[id(group)]] for group in groups]
+
+
+def _drawer(
+    step: Step[DrawAnythingSettings], run_id: str | None
+) -> Callable[[Sequence[Group], int], list[list[Drawn]]]:
+    model = step.evaluation.model
+    if run_id is None:
+        return partial(_draw_as_reference, model.spec)
+    from rungwise.benchmarks.drawanything.learning import load_policy
+
+    policy = load_policy(model, step.evaluation.store.artifact(run_id))
+    return partial(draw_with_policy, policy.to(step.resources.compute.torch_device()))
+
+
+def _draw_as_reference(spec: str, groups: Sequence[Group], max_steps: int) -> list[list[Drawn]]:
+    """The expert is the demonstrator, who knows the drawing and the angle. Random aims anywhere."""
+
+    def actions(attempt: Attempt) -> Floats:
+        rng = np.random.default_rng(attempt.seed)
+        if spec == "expert":
+            return demonstrate(attempt.drawing, *attempt.start, rng).actions[:max_steps]
+        return rng.uniform(0, (CANVAS_PX, CANVAS_PX, 1), (max_steps, 3))
+
+    return [[(actions(attempt), None) for attempt in group] for group in groups]
+
+
+def draw_with_policy(
+    policy: "Policy", groups: Sequence[Group], max_steps: int
+) -> list[list[Drawn]]:
+    from rungwise.benchmarks.drawanything.training_data import as_demonstrations
+    from rungwise.policies.actor import Actor
+
+    attempts = [attempt for group in groups for attempt in group]
+    image_px, each = policy.spaces.images["image"][0], np.arange(len(attempts))
+    prompts = as_demonstrations([attempt.prompt for attempt in attempts], each.tolist(), image_px)
+    actor = Actor(policy, prompts.prompt(each, policy.settings), [a.seed for a in attempts])
+    angles, starts = zip(*(attempt.start for attempt in attempts), strict=True)
+    boards = Boards(angles, np.stack(starts), image_px)
+    actor.observe(boards.observation())
+
+    members = np.split(each, np.cumsum([len(group) for group in groups])[:-1])
+    lengths = [max_steps] * len(groups)
+    taken = np.empty((len(attempts), max_steps, 3))
+    step = 0
+    while step < max(lengths):
+        # Rounded as they are stored, so that scoring replays exactly what the policy saw.
+        plan = actor.plan().astype(np.float64).clip(0, (CANVAS_PX, CANVAS_PX, 1)).round(2)
+        for actions in plan.astype(np.float32).swapaxes(0, 1)[: max_steps - step]:
+            boards.step(actions)
+            actor.observe(boards.observation())
+            taken[:, step], step = actions, step + 1
+            still = are_still(taken[:, :step])
+            for index, boards_of_group in enumerate(members):
+                if step < lengths[index] and still[boards_of_group].all():
+                    lengths[index] = step
+
+    def attention(board: int, length: int) -> NDArray[Any] | None:
+        if not actor.attention:
+            return None
+        settings = policy.settings
+        tokens = (
+            -(-prompts.lengths[board] // settings.chunk_steps)
+            * actor.attention[0].shape[1]
+            // -(-prompts.lengths.max() // settings.chunk_steps)
+        )
+        plans = actor.attention[: -(-length // settings.executed_steps)]
+        return np.stack([weights[board, :tokens] for weights in plans])
+
+    return [
+        [(taken[board, :length], attention(board, length)) for board in boards_of_group]
+        for boards_of_group, length in zip(members, lengths, strict=True)
+    ]
+
+
+def are_still(actions: Floats) -> NDArray[np.bool_]:
+    """The paper's stop rule: which boards have kept their targets near one spot for two seconds."""
+    if actions.shape[1] < STILL_STEPS:
+        return np.zeros(len(actions), bool)
+    recent = actions[:, -STILL_STEPS:, :2]
+    still: NDArray[np.bool_] = (np.linalg.norm(recent - recent[:, :1], axis=-1) <= STILL_PX).all(
+        axis=1
+    )
+    return still

@@ -1,0 +1,93 @@
+"""Rollouts to trials, by the paper's metric."""
+
+from collections import Counter
+
+import numpy as np
+
+from rungwise.benchmarks.drawanything import tables
+from rungwise.benchmarks.drawanything.animation import save_animation
+from rungwise.benchmarks.drawanything.declarations import BLANK_PENALTY_PX, FAILED_ABOVE_PX, rung_of
+from rungwise.benchmarks.drawanything.generation import POPULATION_FILE
+from rungwise.benchmarks.drawanything.geometry import Floats
+from rungwise.benchmarks.drawanything.models import SWEEP
+from rungwise.benchmarks.drawanything.rollouts import planned_groups
+from rungwise.benchmarks.drawanything.settings import DrawAnythingSettings
+from rungwise.core.stage import Step
+from rungwise.core.trials import Detail, Scope, Stratum, Trial
+
+
+def metrics_of(errors_px: Floats) -> dict[str, float]:
+    is_blank = bool(np.isinf(errors_px[-1]))
+    best_px, final_px = (BLANK_PENALTY_PX,) * 2 if is_blank else (errors_px.min(), errors_px[-1])
+    return {
+        "error_px": float(best_px),
+        "final_error_px": float(final_px),
+        "over_10_px": float(best_px > FAILED_ABOVE_PX),
+        "blank": float(is_blank),
+    }
+
+
+def score(step: Step[DrawAnythingSettings]) -> tuple[list[Trial], Scope]:
+    attempts = [attempt for group in planned_groups(step) for attempt in group]
+    table = step.inputs["rollouts"].read_table(tables.EPISODES_FILE)
+    trials = []
+    # The first unseen task of each rung is animated, whatever its score.
+    shown: set[str] = set()
+    spec = step.evaluation.model.spec
+    is_animated = spec not in SWEEP and spec != "random"
+    for row, rollout in enumerate(tables.episodes_in(table)):
+        attempt = attempts[row % len(attempts)]
+        parts = len(attempt.drawing.parts)
+        rung, details = rung_of(parts), []
+        if is_animated and attempt.split == "unseen" and rung not in shown:
+            shown.add(rung)
+            name = f"animations/{row}.gif"
+            save_animation(
+                step.out.path(name), attempt.prompt, rollout, table["attention"][row].as_py()
+            )
+            details.append(
+                Detail(label="Prompt, target, rollout and attention", text=name, kind="image")
+            )
+        trials.append(
+            Trial(
+                item=attempt.drawing.name,
+                metrics=metrics_of(rollout.errors_px(attempt.target.upright_ink())),
+                rung=rung,
+                rung_order=min(parts, 7),
+                condition=attempt.condition,
+                split=attempt.split,
+                sample=attempt.sample,
+                train_seed=table["train_seed"][row].as_py(),
+                usage={"steps": len(rollout.actions)},
+                record=str(row),
+                details=details,
+            )
+        )
+    return trials, _scope(step, len({a.drawing.name for a in attempts if a.split == "unseen"}))
+
+
+def _scope(step: Step[DrawAnythingSettings], unseen_tasks: int) -> Scope:
+    settings, request = step.settings, step.evaluation.request
+    population = step.inputs["prompts"].read_json(POPULATION_FILE)
+    whole = Counter(population["tasks"])
+    strata = [Stratum(rung=rung, items=count, split="unseen") for rung, count in whole.items()]
+    if request.source:
+        drawings = "people's drawings, scaled to 300 px and timed by the scripted demonstrator"
+    else:
+        drawings = f"procedural drawings of the {settings.held_out} set"
+    return Scope(
+        data_digest=population["digest"],
+        protocol=(
+            f"{unseen_tasks} unseen {drawings}, with {settings.rollouts} rollouts each of at most "
+            f"{settings.max_steps} steps. The model sees one demonstration and draws on a board at "
+            "another angle. The error is the sum of both Chamfer directions between the inked "
+            f"areas, at the rollout's best step. A blank canvas scores {BLANK_PENALTY_PX:.0f} px."
+        ),
+        population=strata if unseen_tasks < whole.total() else [],
+        stand_in=None
+        if request.profile == "paper"
+        else f"small policies at the {request.profile} profile, with a scripted demonstrator",
+        notes=[
+            "The paper tests on 50 drawings made with a mouse, so its figures are not comparable."
+        ],
+    )

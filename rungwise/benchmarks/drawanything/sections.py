@@ -1,0 +1,66 @@
+"""DrawAnything's part of the report: animations, loss curves and the ablation sweep."""
+
+from collections.abc import Iterator, Sequence
+
+from rungwise.benchmarks.drawanything.models import ABLATIONS, BASE, SWEEP
+from rungwise.benchmarks.drawanything.stages import CURVE_FILE, curves_in
+from rungwise.core.results import Result
+from rungwise.core.sections import Gallery, LinePlot, Media, Point, Section, Series
+from rungwise.training import loss_plot
+
+
+def sections(results: Sequence[Result]) -> Iterator[Section]:
+    if galleries := [gallery for result in results if (gallery := _gallery(result)).items]:
+        text = (
+            "The first unseen drawing of each rung, whatever its score. The model sees the prompt "
+            "and its own board. The target is the prompt's ink turned to that board."
+        )
+        yield Section(title="Drawings", blocks=[text, *galleries])
+    by_spec = {result.model.spec: result for result in results}
+    if BASE in by_spec:
+        updates = by_spec[BASE].settings["sweep_updates"]
+        text = (
+            f"Plain BPP trained for {updates:,} updates, with one factor changed from the base. "
+            "The intervals cover the choice of drawings, and any differences between seeds."
+        )
+        plots = [
+            _ablation_plot(factor, [by_spec[s] for s in (BASE, *runs) if s in by_spec])
+            for factor, runs in ABLATIONS.items()
+            if runs.keys() & by_spec
+        ]
+        yield Section(title="Ablations", blocks=[text, *plots])
+    curves = {
+        f"{result.model.label}, {seed}": curve
+        for result in results
+        if result.model.spec not in SWEEP and not result.model.is_reference
+        for seed, curve in curves_in(result.artifact("policy").path(CURVE_FILE)).items()
+    }
+    if curves:
+        caption = "A regression head's loss is not on the same scale as a diffusion head's."
+        yield Section(title="Training", blocks=[loss_plot(curves, caption)])
+
+
+def _gallery(result: Result) -> Gallery:
+    artifact, error = result.artifact("trials"), result.metrics[0]
+    items = []
+    for row, details in enumerate(result.details()):
+        for detail in details:
+            trial = result.trials.iloc[row]
+            error_text = error.format(trial["metrics.error_px"])
+            caption = f"{trial['item']}, parts: {trial['rung']}, error: {error_text}"
+            items.append(Media(path=artifact.path(detail.text), caption=caption))
+    return Gallery(items=items, caption=result.model.label)
+
+
+def _ablation_plot(factor: str, results: Sequence[Result]) -> LinePlot:
+    points = [
+        Point(x=result.model.name, y=score.score, low=score.low, high=score.high)
+        for result in results
+        if (score := result.headline) and score.score is not None
+    ]
+    return LinePlot(
+        series=[Series(label="unseen", points=points)],
+        x_label=factor,
+        y_label="error (px)",
+        style="dots",
+    )

@@ -1,0 +1,150 @@
+"""The data flow: tasks → demonstrations → policy → rollouts → trials, with the unseen prompts.
+
+This file says what decides each stage. The work is imported only when a stage is built.
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from rungwise.benchmarks.drawanything.declarations import (
+    DEMONSTRATIONS_ARE_SOUND,
+    DRAWINGS_ARE_VALID,
+    NO_LEAK,
+)
+from rungwise.benchmarks.drawanything.models import ALIGNED, recipe_for
+from rungwise.benchmarks.drawanything.settings import DrawAnythingSettings
+from rungwise.benchmarks.drawanything.stroke_files import stroke_files
+from rungwise.core.digests import content_digest
+from rungwise.core.fingerprint import code_digest
+from rungwise.core.scoring import trials_stage
+from rungwise.core.stage import Evaluation, Stage, Step
+from rungwise.training import CurvePoint
+
+# Raise one when its results change. tests/benchmarks/drawanything/test_versions.py tells when.
+VERSIONS = {"generation": 1, "training": 1, "rollouts": 1}
+SEEDS_FILE, CURVE_FILE = "seeds.json", "curve.json"
+
+Drawing = Evaluation[DrawAnythingSettings]
+
+
+def stages() -> list[Stage[DrawAnythingSettings]]:
+    data = ("tasks", "demonstrations", "prompts")
+    return [
+        Stage(
+            name="tasks",
+            description="One row is one procedural drawing to train on.",
+            build=_deferred("generation", "build_tasks"),
+            identity=lambda evaluation: _generated(
+                recipe_for(evaluation).data.model_dump(include={"tasks", "parts"})
+            ),
+        ),
+        Stage(
+            name="prompts",
+            description="One row is one demonstration of an unseen drawing.",
+            build=_deferred("generation", "build_prompts"),
+            identity=_prompts_identity,
+            needs=("tasks",),
+            checks=(DRAWINGS_ARE_VALID, NO_LEAK, DEMONSTRATIONS_ARE_SOUND),
+        ),
+        Stage(
+            name="demonstrations",
+            description="One row is one scripted demonstration of a training task.",
+            build=_deferred("generation", "build_demonstrations"),
+            identity=lambda evaluation: _generated(
+                {"each": recipe_for(evaluation).data.demonstrations}
+            ),
+            needs=("tasks",),
+            checks=(DEMONSTRATIONS_ARE_SOUND,),
+        ),
+        Stage(
+            name="policy",
+            description="The weights and the loss curve of each training seed.",
+            build=_build_policy,
+            identity=_policy_identity,
+            # It never reads the prompts. Needing them stops a bad source before the training.
+            needs=("demonstrations", "prompts"),
+        ),
+        Stage(
+            name="rollouts",
+            description="One row is one attempt at a drawing: its start and its actions.",
+            build=_deferred("rollouts", "build_rollouts"),
+            identity=_rollouts_identity,
+            needs=(*data, "policy"),
+        ),
+        trials_stage(
+            _deferred("scoring", "score"), identity=_trials_identity, needs=(*data, "rollouts")
+        ),
+    ]
+
+
+def training_identity(evaluation: Drawing) -> dict[str, Any]:
+    return {
+        "recipe": recipe_for(evaluation).model_dump(mode="json"),
+        "aligned": evaluation.model.spec == ALIGNED,
+        "backbone_revision": evaluation.model_identity.revision,
+        "version": VERSIONS["training"],
+    }
+
+
+def curves_in(file: Path) -> dict[str, list[CurvePoint]]:
+    by_seed = json.loads(file.read_bytes()).items()
+    return {f"seed {seed}": [CurvePoint(**point) for point in curve] for seed, curve in by_seed}
+
+
+def _deferred(module: str, function: str) -> Callable[[Step[DrawAnythingSettings]], Any]:
+    return lambda step: getattr(import_module(f"{__package__}.{module}"), function)(step)
+
+
+def _generated(identity: Mapping[str, Any]) -> dict[str, Any]:
+    return {**identity, "version": VERSIONS["generation"]}
+
+
+def _prompts_identity(evaluation: Drawing) -> dict[str, Any]:
+    request, settings = evaluation.request, evaluation.settings
+    if request.source is None:
+        drawings = {"held_out": settings.held_out, "tasks": settings.unseen_tasks}
+    else:
+        source = Path(request.source)
+        drawings = {
+            "source": content_digest(evaluation.store, source, stroke_files(source)),
+            "reader": code_digest(f"{__package__}.people"),
+            "max_steps": settings.max_steps,
+        }
+    return _generated({**drawings, "limit": request.limit})
+
+
+def _build_policy(step: Step[DrawAnythingSettings]) -> None:
+    if step.evaluation.model.is_reference:
+        step.out.write_json(SEEDS_FILE, {})
+    else:
+        _deferred("learning", "build_policy")(step)
+
+
+def _policy_identity(evaluation: Drawing) -> dict[str, Any]:
+    if evaluation.model.is_reference:
+        return {"reference": evaluation.model.spec}
+    return {**training_identity(evaluation), "seeds": evaluation.settings.seeds}
+
+
+def _rollouts_identity(evaluation: Drawing) -> dict[str, Any]:
+    model, request = evaluation.model, evaluation.request
+    return {
+        **evaluation.settings.model_dump(include={"seen_tasks", "rollouts", "max_steps"}),
+        "reference": model.spec if model.is_reference else None,
+        "limit": request.limit,
+        "epoch": request.epoch,
+        "version": VERSIONS["rollouts"],
+    }
+
+
+def _trials_identity(evaluation: Drawing) -> dict[str, Any]:
+    modules = ("scoring", "metric", "declarations", "animation")
+    return {
+        **_rollouts_identity(evaluation),
+        "spec": evaluation.model.spec,
+        "profile": evaluation.request.profile,
+        "code": code_digest(*(f"{__package__}.{module}" for module in modules)),
+    }

@@ -1,0 +1,92 @@
+"""Drawings and episodes as the store keeps them, and the checks on them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rungwise.benchmarks.drawanything.demonstrator import GATE_PX, Episode
+from rungwise.benchmarks.drawanything.drawings import Drawing
+from rungwise.benchmarks.drawanything.geometry import CANVAS_PX
+from rungwise.core.artifact import Artifact
+from rungwise.core.expectations import Rule, validate
+from rungwise.core.findings import Finding
+
+DRAWINGS_FILE = "drawings.parquet"
+EPISODES_FILE = "episodes.parquet"
+
+
+def _between(column: str, low: float, high: float, code: str, message: str) -> Rule:
+    limits = {"column": column, "min_value": low, "max_value": high}
+    return Rule("expect_column_values_to_be_between", limits, code, message)
+
+
+_DEMONSTRATION_RULES = (
+    Rule(
+        "expect_column_values_to_not_be_null",
+        {"column": "reach_px"},
+        "non-finite",
+        "an action is not a number.",
+    ),
+    _between("reach_px", 0, CANVAS_PX / 2, "off-canvas", "a target lies off the canvas."),
+    _between("angle", -np.pi / 4, np.pi / 4, "bad-angle", "the board is turned by {value} rad."),
+    _between("inked_steps", 1, 1e9, "blank", "the pen is never down."),
+    _between("error_px", 0, GATE_PX, "unlike-its-task", "it is {value} px from its task's first."),
+)
+
+
+def drawings_table(drawings: Sequence[Drawing]) -> pa.Table:
+    return pa.table(
+        {"name": [d.name for d in drawings], "parts": [d.parts_json() for d in drawings]}
+    )
+
+
+def read_drawings_table(artifact: Artifact) -> dict[str, Drawing]:
+    rows = artifact.read_table(DRAWINGS_FILE).to_pylist()
+    return {row["name"]: Drawing.from_json(row["name"], row["parts"]) for row in rows}
+
+
+def episodes_table(episodes: Sequence[Episode], **columns: Sequence[Any]) -> pa.Table:
+    actions = [episode.actions.astype(np.float32).ravel() for episode in episodes]
+    return pa.table(
+        {
+            **columns,
+            "angle": [episode.angle for episode in episodes],
+            "start": [episode.start for episode in episodes],
+            "actions": pa.array(actions, pa.list_(pa.float32())),  # x, y and pen of each step
+        }
+    )
+
+
+def episodes_in(table: pa.Table) -> list[Episode]:
+    columns = (table[name].to_numpy() for name in ("angle", "start", "actions"))
+    return [
+        Episode(float(angle), np.array(start), actions.astype(np.float64).reshape(-1, 3))
+        for angle, start, actions in zip(*columns, strict=True)
+    ]
+
+
+def read_episodes(artifact: Artifact, file: str = EPISODES_FILE) -> dict[str, list[Episode]]:
+    """Each task's episodes, in order."""
+    table, by_task = artifact.read_table(file), defaultdict(list)
+    for task, episode in zip(table["task"].to_pylist(), episodes_in(table), strict=True):
+        by_task[task].append(episode)
+    return dict(by_task)
+
+
+def demonstration_faults(made: Mapping[str, Iterable[tuple[Episode, float]]]) -> list[Finding]:
+    places, rows = [], []
+    for task, demonstrations in made.items():
+        for number, (episode, error_px) in enumerate(demonstrations, start=1):
+            places.append(f"{task} demonstration {number}")
+            rows.append(
+                {
+                    "angle": episode.angle,
+                    "reach_px": np.abs(episode.actions[:, :2] - CANVAS_PX / 2).max(),
+                    "inked_steps": int((episode.actions[:, 2] > 0.5).sum()),
+                    "error_px": error_px,
+                }
+            )
+    return validate(rows, _DEMONSTRATION_RULES, file=EPISODES_FILE, places=places)

@@ -1,0 +1,148 @@
+"""Demonstrations grouped by task, and the prompts and training windows cut from them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from rungwise.policies.settings import BatchSettings, PolicySettings
+
+Indices = NDArray[np.int64]
+Observation = dict[str, Tensor]  # images are uint8 (..., height, width, 3); vectors are floats
+
+
+class Rows(Protocol):
+    """An array, or anything that makes its rows when asked, such as frames drawn on demand."""
+
+    def __getitem__(self, rows: Indices, /) -> NDArray[Any]: ...
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Demonstrations in chunks: the observation at a chunk's start, and the actions from there."""
+
+    observation: Observation  # (prompts, chunks, ...)
+    actions: Tensor  # (prompts, chunks, steps, action)
+    steps_left: Tensor  # (prompts, chunks), at each chunk's start; 0 or less marks padding
+
+    def to(self, device: torch.device) -> "Prompt":
+        observation = {key: value.to(device) for key, value in self.observation.items()}
+        return Prompt(observation, self.actions.to(device), self.steps_left.to(device))
+
+
+@dataclass(frozen=True)
+class Batch:
+    observation: Observation  # (prompts, windows, history, ...)
+    actions: Tensor  # (prompts, windows, horizon, action)
+    weights: Tensor  # (prompts, windows); 0 marks padding
+    prompt: Prompt | None
+
+    def to(self, device: torch.device) -> "Batch":
+        observation = {key: value.to(device) for key, value in self.observation.items()}
+        prompt = self.prompt.to(device) if self.prompt else None
+        return Batch(observation, self.actions.to(device), self.weights.to(device), prompt)
+
+
+@dataclass(frozen=True)
+class Demonstrations:
+    """Episodes laid end to end. Each row has the observation before its action."""
+
+    images: Mapping[str, Rows]  # uint8 (rows, height, width, 3)
+    vectors: Mapping[str, NDArray[np.float32]]  # (rows, size)
+    actions: NDArray[np.float32]  # (rows, action)
+    lengths: Indices  # (episodes,)
+    tasks: Indices  # (episodes,); it only groups episodes, and no policy sees it
+
+    @cached_property
+    def starts(self) -> Indices:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def prompt(self, episodes: Indices, settings: PolicySettings) -> Prompt | None:
+        """These episodes as the conditioner reads them. A goal is one chunk at the last row."""
+        if settings.conditioner == "none":
+            return None
+        lengths = self.lengths[episodes, None]
+        if settings.conditioner == "goal-image":
+            steps = lengths - 1
+        else:
+            steps = np.arange(0, lengths.max(), settings.chunk_steps)[None]
+        span = settings.chunk_steps + settings.chunk_overlap_steps
+        rows = self._rows(episodes[:, None], steps)
+        return Prompt(
+            _gathered({**self.images, **self.vectors}, rows),
+            self.next_actions(episodes[:, None], steps, span),
+            torch.from_numpy(lengths - steps),
+        )
+
+    def observation(
+        self, episodes: Indices, steps: Indices, settings: PolicySettings
+    ) -> Observation:
+        """The history that ends at each step, padded with the episode's first row."""
+        rows = self._rows(
+            episodes[..., None], steps[..., None] + np.arange(1 - settings.history_steps, 1)
+        )
+        image_rows = rows[..., -settings.image_history_steps :]
+        return _gathered(self.images, image_rows) | _gathered(self.vectors, rows)
+
+    def next_actions(self, episodes: Indices, steps: Indices, count: int) -> Tensor:
+        """The actions from each step on, padded with the episode's last."""
+        rows = self._rows(episodes[..., None], steps[..., None] + np.arange(count))
+        return torch.from_numpy(self.actions.take(rows, axis=0))
+
+    def _rows(self, episodes: Indices, steps: Indices) -> Indices:
+        return self.starts[episodes] + steps.clip(0, self.lengths[episodes] - 1)
+
+
+def _gathered(columns: Mapping[str, Rows], rows: Indices) -> Observation:
+    return {key: torch.from_numpy(column[rows]) for key, column in columns.items()}
+
+
+class Sampler:
+    """Draws batches. A prompt's windows come from any episode of its task, itself included."""
+
+    def __init__(
+        self, demonstrations: Demonstrations, policy: PolicySettings, batch: BatchSettings
+    ):
+        self.demonstrations, self.policy, self.batch = demonstrations, policy, batch
+        _, self._task, self._task_size = np.unique(
+            demonstrations.tasks, return_inverse=True, return_counts=True
+        )
+        self._by_task = np.argsort(self._task, kind="stable")
+        self._task_start = np.cumsum(self._task_size) - self._task_size
+        # Prompts of like length are batched together, so that little is spent on padding.
+        by_length = np.argsort(demonstrations.lengths, kind="stable")
+        self._buckets = np.array_split(by_length, np.clip(len(by_length) // 200, 1, 16))
+
+    def __call__(self, rng: np.random.Generator) -> Batch:
+        demonstrations, policy = self.demonstrations, self.policy
+        shape = (self.batch.prompts, self.batch.windows)
+        prompts = rng.choice(self._buckets[rng.integers(len(self._buckets))], shape[0])
+        if policy.conditioner == "none":
+            rows = rng.integers(len(demonstrations.actions), size=shape)
+            episodes = np.searchsorted(demonstrations.starts, rows, side="right") - 1
+            steps = rows - demonstrations.starts[episodes]
+        elif policy.conditioner == "in-context":
+            # It reads its own past, so its windows are the consecutive chunks of one episode.
+            episodes = self._of_same_task(prompts, 1, rng)
+            lengths = demonstrations.lengths[episodes]
+            phases = rng.integers(lengths.clip(max=policy.chunk_steps))
+            steps = phases + np.arange(0, (lengths - phases).max(), policy.chunk_steps)
+        else:
+            episodes = self._of_same_task(prompts, shape[1], rng)
+            steps = rng.integers(demonstrations.lengths[episodes])
+        return Batch(
+            demonstrations.observation(episodes, steps, policy),
+            demonstrations.next_actions(episodes, steps, policy.horizon_steps),
+            torch.from_numpy(steps < demonstrations.lengths[episodes]).float(),
+            demonstrations.prompt(prompts, policy),
+        )
+
+    def _of_same_task(self, episodes: Indices, count: int, rng: np.random.Generator) -> Indices:
+        tasks = self._task[episodes, None]
+        picks = rng.integers(self._task_size[tasks], size=(len(episodes), count))
+        return self._by_task[self._task_start[tasks] + picks]

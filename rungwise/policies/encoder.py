@@ -1,0 +1,144 @@
+"""Observations to tokens: one for each camera and each vector. Prompt and live view share it."""
+
+import json
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rungwise.core.errors import ModelUnavailableError
+from rungwise.policies.data import Observation
+from rungwise.policies.settings import PolicySettings
+from rungwise.policies.spaces import Scale, Spaces
+
+
+class Scaler(nn.Module):
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, scale: Scale) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.tensor(scale.centre), persistent=False)
+        self.register_buffer("spread", torch.tensor(scale.spread), persistent=False)
+
+    def forward(self, values: Tensor) -> Tensor:
+        return (values - self.centre) / self.spread
+
+
+def patches(grid: Tensor, side: int) -> Tensor:
+    """(n, height, width, channels) to (n, height / side, width / side, side² × channels)."""
+    count, height, width, channels = grid.shape
+    rows, columns = height // side, width // side
+    whole = grid[:, : rows * side, : columns * side]
+    strips = whole.reshape(count, rows, side, columns, side * channels)
+    return strips.transpose(2, 3).reshape(count, rows, columns, -1)
+
+
+class PatchNet(nn.Module):
+    """A small image encoder: one layer on each patch of 8 × 8 pixels, and one over all patches."""
+
+    def __init__(self, size: tuple[int, int], pixels: Scale, width: int) -> None:
+        super().__init__()
+        self.centre, self.spread = pixels.centre[0], pixels.spread[0]
+        self.patch = nn.Linear(8 * 8 * 3, 32)
+        self.out = nn.Linear((size[0] // 8) * (size[1] // 8) * 32, width)
+
+    def forward(self, images: Tensor) -> Tensor:
+        dtype = torch.bfloat16 if torch.is_autocast_enabled(images.device.type) else torch.float32
+        grid = patches(images, 8).to(dtype).sub_(self.centre).mul_(1 / self.spread)
+        token: Tensor = self.out(functional.silu(self.patch(grid)).flatten(1))
+        return token
+
+
+class PretrainedViT(nn.Module):
+    """The class token of a vision transformer, which is fine-tuned with the rest."""
+
+    def __init__(self, name: str, settings: PolicySettings) -> None:
+        import transformers
+
+        super().__init__()
+        try:
+            model = transformers.AutoModel.from_pretrained(name, dtype=torch.float32)
+            file = transformers.utils.cached_file(name, "preprocessor_config.json")
+        except (OSError, ValueError) as error:
+            raise ModelUnavailableError(
+                f"The backbone '{name}' cannot be loaded: {error}"
+            ) from error
+        self.backbone = getattr(model, "vision_model", model)  # CLIP comes with a text tower
+        self.backbone.config.mask_ratio = 0.0  # or a masked autoencoder would hide most patches
+        for part, weight in self.backbone.named_parameters():
+            if any(unused in part for unused in ("pooler", "post_layernorm", "mask_token")):
+                weight.requires_grad = False
+        preprocessing = json.loads(Path(file).read_text(encoding="utf-8"))
+        self.scaler = Scaler(
+            Scale(centre=preprocessing["image_mean"], spread=preprocessing["image_std"])
+        )
+        hidden = self.backbone.config.hidden_size
+        self.out = nn.Identity() if hidden == settings.width else nn.Linear(hidden, settings.width)
+        self.augments = settings.augment_images
+
+    def forward(self, images: Tensor) -> Tensor:
+        colours = images / 255
+        if self.augments and self.training:
+            colours = _recoloured(colours)
+        pixels = self.scaler(colours).permute(0, 3, 1, 2)
+        if self.augments:
+            pixels = _cropped(pixels, at_random=self.training)
+        pixels = functional.interpolate(pixels, 224, mode="bilinear")
+        token: Tensor = self.out(self.backbone(pixel_values=pixels).last_hidden_state[:, 0])
+        return token
+
+
+def _recoloured(colours: Tensor) -> Tensor:
+    """The paper's jitter: brightness 0.3, contrast 0.4, saturation 0.5 and hue 0.08."""
+
+    def within(limit: float) -> Tensor:
+        return limit * (2 * torch.rand(len(colours), 1, 1, 1, device=colours.device) - 1)
+
+    colours = colours * (1 + within(0.3))
+    colours = colours + within(0.4) * (colours - colours.mean(dim=(1, 2, 3), keepdim=True))
+    grey = colours.mean(dim=-1, keepdim=True)
+    chroma, hue = (colours - grey) * (1 + within(0.5)), 2 * torch.pi * within(0.08)
+    quarter_turned = (chroma.roll(1, -1) - chroma.roll(-1, -1)) / 3**0.5  # about the grey axis
+    return (grey + hue.cos() * chroma + hue.sin() * quarter_turned).clamp(0, 1)
+
+
+def _cropped(pixels: Tensor, *, at_random: bool) -> Tensor:
+    """Keeps 95% of each side: anywhere in training, and the middle otherwise."""
+    crops = 0.95 * torch.eye(2, 3, device=pixels.device).repeat(len(pixels), 1, 1)
+    if at_random:
+        crops[:, :, 2].uniform_(-0.05, 0.05)
+    with torch.autocast(pixels.device.type, enabled=False):
+        grid = functional.affine_grid(crops, list(pixels.shape), align_corners=False)
+        return functional.grid_sample(pixels, grid, align_corners=False)
+
+
+class ObservationEncoder(nn.Module):
+    def __init__(self, spaces: Spaces, settings: PolicySettings) -> None:
+        super().__init__()
+        # Lists, because a key such as "observation.state" cannot name a module.
+        self.keys = [*spaces.images, *spaces.vectors]
+        self.cameras = set(spaces.images)
+        self.networks = nn.ModuleList()
+        for size in spaces.images.values():
+            if settings.backbone:
+                self.networks.append(PretrainedViT(settings.backbone, settings))
+            else:
+                self.networks.append(PatchNet(size, spaces.pixels, settings.width))
+        for scale in spaces.vectors.values():
+            self.networks.append(
+                nn.Sequential(Scaler(scale), nn.Linear(len(scale.centre), settings.width))
+            )
+
+    def forward(self, observation: Observation) -> dict[str, Tensor]:
+        """A (..., width) token for each key that is given, in the order of the spaces."""
+        tokens = {}
+        for key, network in zip(self.keys, self.networks, strict=True):
+            if (value := observation.get(key)) is None:
+                continue
+            if key in self.cameras:
+                tokens[key] = network(value.flatten(0, -4)).reshape(*value.shape[:-3], -1)
+            else:
+                tokens[key] = network(value)
+        return tokens

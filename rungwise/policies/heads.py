@@ -1,0 +1,104 @@
+"""Action heads: from conditions, (windows, size), to actions, (windows, horizon, action)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from rungwise.policies.layers import FeedForward, learned
+from rungwise.policies.settings import PolicySettings
+from rungwise.policies.unet import UNet
+
+
+class ResidualMlp(nn.Module):
+    """Called like the U-Net, and a hundredth of its cost."""
+
+    def __init__(self, settings: PolicySettings, condition_size: int, action_size: int) -> None:
+        super().__init__()
+        width, outputs = max(settings.head_widths), settings.horizon_steps * action_size
+        self.condition = nn.Linear(condition_size, width)
+        if settings.head == "diffusion":
+            self.noisy, self.levels = (
+                nn.Linear(outputs, width),
+                learned(settings.noise_levels, width),
+            )
+        blocks = [FeedForward(settings, width) for _ in settings.head_widths]
+        self.blocks, self.out = nn.Sequential(*blocks), nn.Linear(width, outputs)
+        self.action_size = action_size
+
+    def forward(
+        self, condition: Tensor, noisy: Tensor | None = None, level: Tensor | None = None
+    ) -> Tensor:
+        hidden = self.condition(condition)
+        if noisy is not None:
+            hidden = (
+                hidden + self.noisy(noisy.flatten(1)) + nn.functional.embedding(level, self.levels)
+            )
+        actions: Tensor = self.out(self.blocks(hidden)).view(len(hidden), -1, self.action_size)
+        return actions
+
+
+class RegressionHead(nn.Module):
+    """One answer for each condition: the median action."""
+
+    def __init__(self, settings: PolicySettings, condition_size: int, action_size: int) -> None:
+        super().__init__()
+        self.network = ResidualMlp(settings, condition_size, action_size)
+
+    def errors(self, condition: Tensor, actions: Tensor) -> Tensor:
+        errors: Tensor = (self.network(condition) - actions).abs()
+        return errors
+
+    def sample(self, condition: Tensor, noise: Tensor) -> Tensor:
+        actions: Tensor = self.network(condition)
+        return actions
+
+
+class DiffusionHead(nn.Module):
+    """Denoising on a squared-cosine schedule (Nichol and Dhariwal, 2021), sampled by DDIM."""
+
+    signal: Tensor  # at each noise level, the factor on the clean actions
+    noise: Tensor  # and on the noise
+
+    def __init__(self, settings: PolicySettings, condition_size: int, action_size: int) -> None:
+        super().__init__()
+        self.settings = settings
+        network = UNet if settings.head_network == "unet" else ResidualMlp
+        self.network = network(settings, condition_size, action_size)
+        shares = torch.linspace(0, 1, settings.noise_levels + 1)
+        kept = ((shares + 0.008) / 1.008 * math.pi / 2).cos() ** 2
+        kept = (kept[1:] / kept[:-1]).clamp(min=0.001).cumprod(dim=0)[:, None, None]
+        self.register_buffer("signal", kept.sqrt(), persistent=False)
+        self.register_buffer("noise", (1 - kept).sqrt(), persistent=False)
+
+    def errors(self, condition: Tensor, actions: Tensor) -> Tensor:
+        settings, draws = self.settings, self.settings.noise_draws
+        condition, actions = condition.repeat(draws, 1), actions.repeat(draws, 1, 1)
+        level = torch.randint(settings.noise_levels, (len(actions),), device=actions.device)
+        added = noise = torch.randn_like(actions)
+        if settings.input_perturbation:
+            added = noise + settings.input_perturbation * torch.randn_like(noise)
+        output = self.network(
+            condition, self.signal[level] * actions + self.noise[level] * added, level
+        )
+        errors: Tensor = (
+            (output - noise) ** 2 if settings.predicts == "noise" else (output - actions).abs()
+        )
+        return errors.view(draws, -1, *errors.shape[1:]).mean(dim=0)
+
+    def sample(self, condition: Tensor, noise: Tensor) -> Tensor:
+        settings, noisy = self.settings, noise
+        top, steps = settings.noise_levels - 1, settings.sampling_steps
+        actions = noisy
+        for index, level in enumerate(torch.linspace(top, 0, steps).round().long().tolist()):
+            signal, spread = self.signal[level], self.noise[level]
+            if index:
+                noisy = signal * actions + spread * noise
+            output = self.network(
+                condition, noisy, torch.full((len(noisy),), level, device=noisy.device)
+            )
+            actions = (noisy - spread * output) / signal if settings.predicts == "noise" else output
+            if settings.predicts == "noise":
+                actions = actions.clamp(-1, 1)  # the division magnifies errors at the top levels
+            noise = (noisy - signal * actions) / spread
+        return actions

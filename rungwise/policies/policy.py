@@ -1,0 +1,161 @@
+"""A policy: an observation encoder, a task conditioner and an action head, chosen by settings."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from rungwise.policies.conditioners import (
+    BehaviorPrompt,
+    Chunks,
+    Condition,
+    Conditioner,
+    GoalImage,
+    Memory,
+)
+from rungwise.policies.data import Batch, Observation, Prompt
+from rungwise.policies.encoder import ObservationEncoder, Scaler
+from rungwise.policies.heads import DiffusionHead, RegressionHead
+from rungwise.policies.in_context import InContext
+from rungwise.policies.layers import FeedForward, learned
+from rungwise.policies.settings import PolicySettings
+from rungwise.policies.spaces import Scale, Spaces
+
+WEIGHTS_FILE, DESCRIPTION_FILE = "weights.safetensors", "policy.json"
+CONDITIONERS = {
+    "none": Conditioner,
+    "prompt": BehaviorPrompt,
+    "goal-image": GoalImage,
+    "in-context": InContext,
+}
+HEADS: dict[str, type[DiffusionHead | RegressionHead]] = {
+    "diffusion": DiffusionHead,
+    "regression": RegressionHead,
+}
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Converts (..., steps, action) between raw units and those that the network works in."""
+
+    origin: Tensor
+    spread: Tensor
+
+    def inward(self, actions: Tensor) -> Tensor:
+        return (actions - self.origin) / self.spread
+
+    def outward(self, actions: Tensor) -> Tensor:
+        return actions * self.spread + self.origin
+
+
+class Situation(NamedTuple):
+    """What a policy makes of its observations, before it chooses actions."""
+
+    live: Tensor
+    condition: Condition
+    frame: Frame
+
+
+class Policy(nn.Module):
+    """Called on a batch, it gives the loss. `rungwise.policies.actor.Actor` runs it."""
+
+    def __init__(self, spaces: Spaces, settings: PolicySettings) -> None:
+        super().__init__()
+        self.spaces, self.settings = spaces, settings
+        self.anchor = spaces.anchor if settings.relative_actions else None
+        reach = self.anchor.reach if self.anchor else ()
+        spread = reach + spaces.action.spread[len(reach) :]
+        self.action_scale = Scaler(Scale(centre=spaces.action.centre, spread=spread))
+
+        self.encoder = ObservationEncoder(spaces, settings)
+        count = (
+            len(spaces.images) * settings.image_history_steps
+            + len(spaces.vectors) * settings.history_steps
+        )
+        if settings.fuse_tokens:
+            self.fusion = nn.Sequential(
+                nn.Linear(count * settings.width, settings.width), FeedForward(settings)
+            )
+        else:
+            self.positions = learned(count, settings.width)
+        live_tokens = 1 if settings.fuse_tokens else count
+        self.conditioner = CONDITIONERS[settings.conditioner](spaces, settings, live_tokens)
+        self.head = HEADS[settings.head](settings, self.conditioner.size, spaces.action_size)
+
+    def save(self, folder: Path) -> None:
+        description = {"spaces": self.spaces.model_dump(), "settings": self.settings.model_dump()}
+        (folder / DESCRIPTION_FILE).write_text(json.dumps(description, indent=1), encoding="utf-8")
+        weights = {name: value.contiguous() for name, value in self.state_dict().items()}
+        save_file(weights, folder / WEIGHTS_FILE)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        description = json.loads((folder / DESCRIPTION_FILE).read_text(encoding="utf-8"))
+        policy = cls(Spaces(**description["spaces"]), PolicySettings(**description["settings"]))
+        policy.load_state_dict(load_file(folder / WEIGHTS_FILE))
+        return policy.eval()
+
+    def forward(self, batch: Batch) -> Tensor:
+        memory = self.read(batch.prompt) if batch.prompt else None
+        _, condition, frame = self.situate(memory, batch.observation, batch.actions)
+        errors = self.head.errors(
+            condition.features.flatten(0, 1), frame.inward(batch.actions).flatten(0, 1)
+        )
+        steps = torch.arange(self.settings.horizon_steps, device=errors.device)
+        weights = batch.weights.view(-1, 1) * (-self.settings.horizon_discount * steps).exp()
+        return (errors.mean(dim=-1) * weights).sum() / weights.sum()
+
+    def read(self, prompt: Prompt) -> Memory:
+        """Encodes prompts. A rollout does so once."""
+        parts, seen = self.settings.prompt_parts, prompt.observation
+        wanted = {
+            key: value
+            for key, value in seen.items()
+            if "images" in parts or key not in self.spaces.images
+        }
+        if self.anchor and "proprioception" not in parts:
+            # Relative actions would have lost the place that they start from.
+            actions = Scaler(self.spaces.action).to(prompt.actions.device)(prompt.actions)
+        else:
+            actions = self.frame_at(seen).inward(prompt.actions)
+        images = [seen[key] for key in self.spaces.images]
+        return self.conditioner.read(
+            Chunks(self.encoder(wanted), images, actions, prompt.steps_left)
+        )
+
+    def situate(
+        self, memory: Memory | None, observation: Observation, actions: Tensor | None = None
+    ) -> Situation:
+        live = self.live_tokens(self.encoder(self.with_motion(observation)))
+        frame = self.frame_at({key: value[:, :, -1] for key, value in observation.items()})
+        following = None if actions is None else frame.inward(actions)
+        return Situation(live, self.conditioner(memory, live, following), frame)
+
+    def frame_at(self, observation: Observation) -> Frame:
+        """The frame of the actions that follow a single step's observation."""
+        origin = self.action_scale.centre
+        if self.anchor:
+            anchor = observation[self.anchor.key][..., None, :]
+            rest = origin[anchor.shape[-1] :].expand(*anchor.shape[:-1], -1)
+            origin = torch.cat([anchor, rest], dim=-1)
+        return Frame(origin, self.action_scale.spread)
+
+    def with_motion(self, observation: Observation) -> Observation:
+        """Restates the anchor's past as offsets from its present, magnified to be legible."""
+        if not self.anchor:
+            return observation
+        history, scale = observation[self.anchor.key], self.spaces.vectors[self.anchor.key]
+        gain = history.new_tensor(scale.spread) / history.new_tensor(self.anchor.reach) * 4
+        past = history.new_tensor(scale.centre) + (history[:, :, :-1] - history[:, :, -1:]) * gain
+        return observation | {self.anchor.key: torch.cat([past, history[:, :, -1:]], dim=2)}
+
+    def live_tokens(self, tokens: dict[str, Tensor]) -> Tensor:
+        live = torch.cat(list(tokens.values()), dim=2)
+        if self.settings.fuse_tokens:
+            fused: Tensor = self.fusion(live.flatten(2))
+            return fused[:, :, None]
+        return live + self.positions

@@ -1,0 +1,98 @@
+"""What a policy is made of. Baselines and ablations are other values of these settings."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from rungwise.core.settings import Settings
+
+PromptPart = Literal["images", "proprioception", "actions"]
+
+
+class PolicySettings(Settings):
+    """The defaults give a Behavior Prompting Policy of about a million parameters."""
+
+    # The encoder makes a token of each camera and each vector at each step of the history.
+    width: int = Field(128, ge=8)
+    history_steps: int = Field(2, ge=1)
+    image_history_steps: int = Field(1, ge=1)
+    backbone: str | None = None
+    """A pretrained vision transformer's Hub id or folder; else a small net."""
+    augment_images: bool = False
+    """Random crops and colours, for a backbone."""
+    fuse_tokens: bool = True
+    """Merge the live tokens into one, which is cheaper."""
+
+    # The conditioner tells the policy its task.
+    conditioner: Literal["none", "prompt", "goal-image", "in-context"] = "prompt"
+    layers: int = Field(3, ge=0)
+    heads: int = Field(4, ge=1)
+    feed_forward: Literal["gated", "gelu"] = "gated"
+    feed_forward_ratio: float = Field(1.0, gt=0)
+    dropout: float = Field(0.0, ge=0, lt=1)
+    chunk_steps: int = Field(5, ge=1)
+    """A prompt keeps one observation per chunk."""
+    chunk_overlap_steps: int = Field(15, ge=0)
+    """Actions that a chunk holds past its end."""
+    prompt_parts: tuple[PromptPart, ...] = Field(
+        ("images", "proprioception", "actions"), min_length=1
+    )
+    pooling: Literal["all", "observation", "none"] = "all"
+    """Which of a chunk's tokens are pooled into one."""
+    positions: Literal["clock", "learned"] = "clock"
+    """Sinusoids of the steps done and left, or a table of chunks."""
+    longest_prompt_steps: int = Field(512, ge=1)
+
+    # The head turns the condition into the next actions.
+    head: Literal["diffusion", "regression"] = "diffusion"
+    head_network: Literal["mlp", "unet"] = "mlp"
+    head_widths: tuple[int, ...] = Field((128, 128, 128), min_length=1)
+    """Of the MLP's blocks or the U-Net's levels."""
+    predicts: Literal["actions", "noise"] = "actions"
+    """Actions are fitted by absolute error, noise by squared error."""
+    noise_levels: int = Field(4, ge=1)
+    sampling_steps: int = Field(4, ge=1)
+    noise_draws: int = Field(1, ge=1)
+    """Noisy copies of each training window."""
+    input_perturbation: float = Field(0.0, ge=0)
+    """Noise that the target leaves out."""
+    horizon_steps: int = Field(16, ge=1)
+    executed_steps: int = Field(12, ge=1)
+    horizon_discount: float = Field(0.12, ge=0)
+    """Action k weighs exp(-k × this)."""
+    relative_actions: bool = True
+    """Measured from the anchor, if there is one."""
+
+    @model_validator(mode="after")
+    def _refuse_the_impossible(self) -> Self:
+        for smaller, larger in [
+            ("executed_steps", "horizon_steps"),
+            ("image_history_steps", "history_steps"),
+            ("sampling_steps", "noise_levels"),
+        ]:
+            if (low := getattr(self, smaller)) > (high := getattr(self, larger)):
+                raise ValueError(f"{smaller} ({low}) exceeds {larger} ({high})")
+        if self.width % (2 * self.heads):
+            raise ValueError(f"width ({self.width}) is no multiple of twice heads ({self.heads})")
+        if self.conditioner in ("prompt", "in-context") and not self.layers:
+            raise ValueError(f"the {self.conditioner} conditioner needs layers of 1 or more")
+        if self.conditioner == "in-context" and not (
+            self.executed_steps == self.chunk_steps and self.fuse_tokens
+        ):
+            raise ValueError(
+                f"in-context needs fuse_tokens, and executed_steps ({self.executed_steps})"
+                f" equal to chunk_steps ({self.chunk_steps})"
+            )
+        if self.head_network == "unet" and self.horizon_steps % 2 ** (len(self.head_widths) - 1):
+            raise ValueError(
+                f"horizon_steps ({self.horizon_steps}) cannot be halved for each of the U-Net's "
+                f"{len(self.head_widths) - 1} lower levels"
+            )
+        return self
+
+
+class BatchSettings(Settings):
+    """A batch is `prompts` groups of `windows`; those of a group share a task and a prompt."""
+
+    prompts: int = Field(24, ge=1)
+    windows: int = Field(16, ge=1)
