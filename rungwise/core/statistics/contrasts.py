@@ -103,9 +103,12 @@ def _joint_spread(terms: Sequence[Term]) -> Spread:
             np.concatenate([x[i] for i in crossed]) for x in (seeds, parts, pulled)
         )
         scale = np.concatenate([unbiasing(samples[i], seeds[i]) for i in crossed])
-        extra = squared_totals(seed, pull * scale) - counted_twice(cluster, seed, pull)
-        freedom = min(samples[i].seeds for i in crossed) - 1
-        spread = replace(spread, seed_variance=max(extra, 0.0), seed_freedom=freedom)
+        spread = replace(
+            spread,
+            seed_variance=squared_totals(seed, pull * scale),
+            seed_freedom=min(samples[i].seeds for i in crossed) - 1,
+            shared_variance=counted_twice(cluster, seed, pull),
+        )
     flat = is_negligible(spread, sum(abs(weight * sample.value) for weight, sample in terms))
     unseen = sum((weight * _unseen_pull(sample, flat)) ** 2 for weight, sample in terms)
     return replace(spread, variance=variance + unseen)

@@ -74,12 +74,12 @@ def _wilson_interval(sample: Sample, spread: Spread) -> Interval:
     count = effective_count(sample)
     bernoulli = rate * (1 - rate) * width**2
     observed = spread.variance * (count - 1) / bernoulli
-    dispersion = spread.variance * count / bernoulli
+    dispersion = spread.variance * count / bernoulli * (student(spread.freedom) / Z) ** 2
     if sample.outcomes:
-        if sample.clusters > 1:  # a few items that agree do not show that all do
-            dispersion = (dispersion * (count - 1) + 1) / count
         dispersion = max(dispersion, count / sample.outcomes)
-    dispersion = min(dispersion * (student(spread.freedom) / Z) ** 2, max(observed, 1.0))
+        if sample.clusters > 1:  # a few items that agree do not show that all do
+            dispersion = max(dispersion, observed + 1 / count)
+    dispersion = min(dispersion, max(observed, 1.0))
     by_seed = min((spread.seed_margin() / Z) ** 2 / bernoulli, 1 / sample.seeds)
     shrink = Z**2 * (dispersion / count + by_seed)
     centre = (rate + shrink / 2) / (1 + shrink)

@@ -21,8 +21,9 @@ Z = float(ndtri(1 - TAIL))
 class Spread:
     variance: float  # between clusters
     freedom: float
-    seed_variance: float = 0.0  # what training seeds add to it
+    seed_variance: float = 0.0  # between training seeds
     seed_freedom: float = 1.0
+    shared_variance: float = 0.0  # the noise that both of them contain
 
     def margin(self, tail: float = TAIL) -> float:
         """How far the estimate may be from the truth, on one side, but for a chance of `tail`."""
@@ -31,7 +32,11 @@ class Spread:
         )
 
     def seed_margin(self, tail: float = TAIL) -> float:
-        return student(self.seed_freedom, tail) * math.sqrt(self.seed_variance)
+        """What training seeds add to the margin, in quadrature."""
+        t, z = student(self.seed_freedom, tail), -float(ndtri(tail))
+        # Taking off t² times the shared noise covers as little as 91% with three seeds, and z²
+        # times it as much as 99%. With t·z it is 94% to 98%, however much the seeds differ.
+        return math.sqrt(max(t**2 * self.seed_variance - t * z * self.shared_variance, 0.0))
 
 
 def student(freedom: float, tail: float = TAIL) -> float:
@@ -56,8 +61,8 @@ def spread_of(sample: Sample, pulls: Floats) -> Spread:
     if sample.clusters == 1 or sample.seeds == 1:
         return Spread(variance, count - 1)
     by_seed = squared_totals(sample.seed, pulls * unbiasing(sample, sample.seed))
-    extra = by_seed - counted_twice(sample.cluster, sample.seed, pulls)
-    return Spread(variance, count - 1, max(extra, 0.0), sample.seeds - 1)
+    shared = counted_twice(sample.cluster, sample.seed, pulls)
+    return Spread(variance, count - 1, by_seed, sample.seeds - 1, shared)
 
 
 def unbiasing(sample: Sample, parts: Codes) -> Floats:

@@ -1,0 +1,23 @@
+"""How often intervals cover the truth, in a few seeded runs. perf/coverage.py makes many."""
+
+import numpy as np
+
+from support.simulations import EXPERIMENTS, alarm
+
+RUNS = 120
+
+
+def test_95_percent_intervals_cover_about_95_percent():
+    coverage = {
+        name: np.mean([experiment.covers(np.random.default_rng(run)) for run in range(RUNS)])
+        for name, experiment in EXPERIMENTS.items()
+    }
+    # 89% is three standard errors below 95%.
+    assert {name: share for name, share in coverage.items() if share < 0.89} == {}
+    assert 0.94 < np.mean(list(coverage.values())) < 0.975
+
+
+def test_the_regression_check_is_quiet_on_equal_models_and_fires_on_a_worse_one():
+    random = np.random.default_rng(0)
+    assert np.mean([alarm(random, 100) for _ in range(100)]) <= 0.07
+    assert np.mean([alarm(random, 100, kept=0.8) for _ in range(20)]) >= 0.9
