@@ -10,7 +10,7 @@ from rungwise.benchmarks.harp.official import (
     split_named_like,
     split_with_content_of,
 )
-from rungwise.benchmarks.harp.problems import Problem
+from rungwise.benchmarks.harp.problems import Problem, ordered_levels
 from rungwise.benchmarks.harp.reading import ProblemFile, problems_in, read_problems
 from rungwise.benchmarks.harp.sample import sample_rows
 from rungwise.benchmarks.harp.suite import run_suite
@@ -22,34 +22,65 @@ from rungwise.core.store import Store
 from rungwise.core.tables import Row, Table
 
 SAMPLE = "sample"
+SAMPLE_LABEL = "a generated sample, not HARP"
 NAMED_SOURCES = (SAMPLE, *SPLITS)
 
-_PROBLEMS_FILE = "problems.parquet"
+_TABLES = ("problems", "examples")
 _ORIGIN_FILE = "origin.json"
 
 
 @dataclass(frozen=True)
 class Dataset:
     problems: Sequence[Problem]
+    examples: Sequence[Problem] = ()  # for few-shot prompts, if they come from another file
     official: str | None = None  # the split that it is, byte for byte
     is_sample: bool = False
     keyed_by_option: bool = False  # made to be asked with its options
+
+    @property
+    def scored_problems(self) -> list[Problem]:
+        """Those with an answer, less the six on calculus that only HARP's raw split has."""
+        return [
+            problem
+            for problem in self.problems
+            if problem.answer and not (self.official and problem.subject == "calculus")
+        ]
+
+    @property
+    def origin(self) -> str:
+        if self.official:
+            return f"HARP's {SPLITS[self.official].file}, verified by its hash"
+        return SAMPLE_LABEL if self.is_sample else "your own file"
+
+    @property
+    def counts(self) -> dict[str, int]:
+        optional = {
+            "levels": len(ordered_levels(self.problems)),
+            "solutions": sum(len(problem.solutions) for problem in self.problems),
+            "with_options": sum(bool(problem.options) for problem in self.problems),
+            "proofs": sum(problem.is_proof for problem in self.problems),
+        }
+        return {"problems": len(self.problems)} | {name: n for name, n in optional.items() if n}
 
     def write(self, out: Draft) -> None:
         import pyarrow as pa
 
         names = [field.name for field in fields(Problem)]
-        columns = {name: [getattr(problem, name) for problem in self.problems] for name in names}
-        out.write_table(_PROBLEMS_FILE, pa.table(columns))
-        out.write_json(_ORIGIN_FILE, {k: v for k, v in vars(self).items() if k != "problems"})
+        for table in _TABLES:
+            columns = {name: [getattr(p, name) for p in getattr(self, table)] for name in names}
+            out.write_table(f"{table}.parquet", pa.table(columns))
+        out.write_json(_ORIGIN_FILE, {k: v for k, v in vars(self).items() if k not in _TABLES})
 
     @classmethod
     def read(cls, artifact: Artifact) -> "Dataset":
-        problems = [
-            Problem(**row | {name: tuple(row[name]) for name in ("solutions", "options")})
-            for row in artifact.read_table(_PROBLEMS_FILE).to_pylist()
-        ]
-        return cls(problems, **artifact.read_json(_ORIGIN_FILE))
+        tables = {
+            table: [
+                Problem(**row | {name: tuple(row[name]) for name in ("solutions", "options")})
+                for row in artifact.read_table(f"{table}.parquet").to_pylist()
+            ]
+            for table in _TABLES
+        }
+        return cls(**tables | artifact.read_json(_ORIGIN_FILE))
 
 
 def locate(source: str, store: Store) -> Path | None:

@@ -1,7 +1,7 @@
 """Worked examples for few-shot prompts. The problem being asked is never among them."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice
 from typing import Literal
 
@@ -20,11 +20,17 @@ class Examples:
     """Draws from a pool in one fixed order, so that most prompts open alike and cache well."""
 
     def __init__(self, pool: Sequence[Problem], matching: Matching) -> None:
-        self._pool = sorted((problem for problem in pool if problem.solutions), key=_preference)
+        self._problems = pool
         self._matching = matching
         self._wording = cache(Wording.of)
 
+    @cached_property
+    def _pool(self) -> list[Problem]:
+        return sorted((problem for problem in self._problems if problem.solutions), key=_preference)
+
     def before(self, problem: Problem, condition: Condition) -> list[Problem]:
+        if not condition.shots:
+            return []
         usable = (
             example
             for example in self._pool

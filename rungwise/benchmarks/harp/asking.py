@@ -1,0 +1,141 @@
+"""Problems as items, and the prompts that ask them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rungwise.benchmarks.harp.conditions import Condition
+from rungwise.benchmarks.harp.dataset import Dataset
+from rungwise.benchmarks.harp.examples import Examples
+from rungwise.benchmarks.harp.problems import Problem, ordered_levels
+from rungwise.benchmarks.harp.settings import HarpSettings
+from rungwise.core.errors import UsageError
+from rungwise.language import Item, Message, Prompt
+
+SHORT_ANSWER_INSTRUCTION = 'Solve this step by step, and end with "Answer:" and the final answer.'
+LETTER_INSTRUCTION = (
+    'Solve this step by step, and end with "Answer:" and the letter of the right option, '
+    "from A to {last}."
+)
+# Marks the problems on which options and short answers can be compared.
+BOTH_WAYS = {"asked": "both ways"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProblemItem(Item):
+    problem: Problem
+    conditions: Sequence[Condition]  # all of the run's, whether or not they fit this problem
+    examples: Examples
+
+
+def items_of(dataset: Dataset, settings: HarpSettings) -> list[ProblemItem]:
+    """The problems that have an answer to grade."""
+    problems = dataset.scored_problems
+    needs_options = dataset.keyed_by_option or all(problem.needs_options for problem in problems)
+    conditions = settings.conditions_for("options" if needs_options else "short-answer")
+    for condition in conditions if problems else ():
+        if not any(map(condition.fits, problems)):
+            lack = "has options" if condition.asks_for_letter else "makes sense without its options"
+            raise UsageError(f"Nothing can be asked as '{condition.name}': no problem here {lack}.")
+    examples = Examples(dataset.examples or problems, settings.examples_match)
+    order = {level: index for index, level in enumerate(ordered_levels(problems))}
+    has_figures = any(problem.has_figure for problem in problems)
+    compares = len({condition.asks_for_letter for condition in conditions}) == 2
+    return [
+        ProblemItem(
+            id=problem.id,
+            text=problem.text,
+            answer=problem.answer or "",
+            rung=problem.level,
+            rung_order=order.get(problem.level or ""),
+            factors=_factors(problem, has_figures)
+            | (BOTH_WAYS if compares and all(c.fits(problem) for c in conditions) else {}),
+            problem=problem,
+            conditions=conditions,
+            examples=examples,
+        )
+        for problem in problems
+    ]
+
+
+def _factors(problem: Problem, has_figures: bool) -> dict[str, str]:
+    factors = {
+        "subject": problem.subject,
+        "contest": problem.contest,
+        "year": problem.year and problem.year.partition("_")[0],
+        "figure": ("with" if problem.has_figure else "without") if has_figures else None,
+    }
+    return {name: value for name, value in factors.items() if value}
+
+
+def prompts_for(item: ProblemItem, settings: HarpSettings) -> list[Prompt]:
+    sampling = settings.sampling
+    return [
+        Prompt(
+            _question(item.problem, condition, settings),
+            history=_worked_examples(item, condition, settings),
+            sampling=sampling,
+            samples=settings.samples,
+            # The plain protocol by itself needs no name.
+            condition=None if item.conditions == [Condition()] else condition.name,
+            protocol="multiple-choice" if condition.asks_for_letter else "short-answer",
+            data={"condition": condition},
+        )
+        for condition in item.conditions
+        if condition.fits(item.problem)
+    ]
+
+
+def condition_of(prompt: Prompt) -> Condition:
+    condition: Condition = prompt.data["condition"]
+    return condition
+
+
+def worked_reply(problem: Problem, condition: Condition) -> str:
+    """The first human solution, ending as the instruction asks."""
+    answer = f"Answer: {condition.gold(condition.arrange(problem))}"
+    return "\n\n".join([*problem.solutions[:1], answer])
+
+
+def _question(problem: Problem, condition: Condition, settings: HarpSettings) -> str:
+    if settings.instruction is not None:
+        instruction = settings.instruction
+    elif condition.asks_for_letter:
+        instruction = LETTER_INSTRUCTION.format(last=max(problem.lettered_options))
+    else:
+        instruction = SHORT_ANSWER_INSTRUCTION
+    return f"{condition.statement(condition.arrange(problem))}\n\n{instruction}".strip()
+
+
+def _worked_examples(
+    item: ProblemItem, condition: Condition, settings: HarpSettings
+) -> list[Message]:
+    return [
+        message
+        for example in item.examples.before(item.problem, condition)
+        for message in (
+            Message("user", _question(example, condition, settings)),
+            Message("assistant", worked_reply(example, condition)),
+        )
+    ]
+
+
+def describe_protocol(settings: HarpSettings) -> str:
+    sentences = []
+    if settings.instruction is None:
+        sentences.append("The model was asked to solve each problem step by step, then answer.")
+    elif settings.instruction:
+        sentences.append(f'Each problem was followed by "{settings.instruction}"')
+    if shots := [str(count) for count in settings.shots if count]:
+        alike = f" of the same {settings.examples_match}" * (settings.examples_match != "any")
+        sentences.append(
+            f"Few-shot prompts had {' or '.join(shots)} other problems{alike}, solved."
+        )
+    if settings.shuffles:
+        sentences.append("In a shuffle no option kept its letter, except a last 'none of these'.")
+    if settings.samples > 1:
+        sentences.append(f"Each was asked {settings.samples} times.")
+    sentences.append(
+        "A response is right if its one final answer has exactly the value of the right answer, "
+        "or picks the right option; one that reached the output cap is wrong."
+    )
+    return " ".join(sentences)

@@ -1,0 +1,61 @@
+"""The HARP paper's findings, as tests that any model's results can bear out or contradict."""
+
+from rungwise.benchmarks.harp.asking import BOTH_WAYS
+from rungwise.benchmarks.harp.metrics import ACCURACY, OUTPUT_LENGTH
+from rungwise.core.claims import Cell, Claim, Difference, Precondition, Trend
+from rungwise.core.results import Result
+
+
+def _spans_three_levels(result: Result) -> bool:
+    return len({score.rung for score in result.scores} - {None}) >= 3
+
+
+def _solves_something(result: Result) -> bool:
+    return any(score.score for score in result.scores if score.metric == ACCURACY.name)
+
+
+def _mostly_finishes(result: Result) -> bool:
+    score = result.headline
+    return score is not None and score.cut_off <= score.n / 2
+
+
+_THREE_LEVELS = Precondition("the problems span three levels or more", _spans_three_levels)
+_OFF_THE_FLOOR = Precondition("the model solves at least one problem", _solves_something)
+
+CLAIMS = (
+    Claim(
+        name="accuracy-falls-with-level",
+        statement="Accuracy falls as the level rises.",
+        published="Gemini 1.5 Pro: 77.5% on level 1, 9.6% on level 6",
+        test=Trend("falls"),
+        preconditions=(_THREE_LEVELS, _OFF_THE_FLOOR),
+    ),
+    Claim(
+        name="output-grows-with-level",
+        statement="The model writes more as the level rises.",
+        published="Gemini 1.5 Pro: a median of about 320 tokens on level 1, 840 on level 6",
+        metric=OUTPUT_LENGTH,
+        test=Trend("rises"),
+        preconditions=(
+            _THREE_LEVELS,
+            Precondition("most responses end before the output cap", _mostly_finishes),
+        ),
+    ),
+    Claim(
+        name="options-help",
+        statement="The same problems are solved more often with their options than without.",
+        published="Gemini 1.5 Pro: 80.7% against 64.2%",
+        test=Difference(
+            higher=Cell(condition="options", factors=BOTH_WAYS),
+            lower=Cell(condition="short-answer", factors=BOTH_WAYS),
+        ),
+    ),
+    Claim(
+        name="pass-at-k-outgrows-maj-at-k",
+        statement="More samples raise pass@k by more than they raise maj@k.",
+        published="Gemini 1.5 Pro, from 1 sample to 64: +28.4 points against +9.1",
+        # With one sample both are plain accuracy, so the gains differ as the scores do.
+        test=Difference(higher=Cell(metric="pass@k"), lower=Cell(metric="maj@k")),
+        preconditions=(_OFF_THE_FLOOR,),
+    ),
+)
