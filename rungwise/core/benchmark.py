@@ -46,6 +46,8 @@ class Benchmark(ABC, Generic[S]):
     default_models: Sequence[str] = ()
     # What `--source` may be besides a path, such as `sample`.
     named_sources: Sequence[str] = ()
+    # True if `recognises` takes a whole family of files, such as any table. It is asked last.
+    recognises_loosely = False
 
     @abstractmethod
     def stages(self) -> Sequence[Stage[S]]:
@@ -98,7 +100,7 @@ class Benchmark(ABC, Generic[S]):
 
     def check(self, path: Path, options: Mapping[str, Any]) -> CheckReport:
         """Validates a data set that it recognises, for `rungwise check PATH --set KEY=VALUE`."""
-        raise NotImplementedError
+        raise UsageError(f"{self.name} has no data sets of its own kind to check.")
 
     def sections(self, results: Sequence["Result"]) -> Sequence["Section"]:
         """Its own analyses of `results`, which are all on the same data and profile."""

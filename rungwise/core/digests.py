@@ -23,33 +23,35 @@ def content_digest(store: Store, path: Path, files: Iterable[Path] | None = None
     if not path.exists():
         raise UsageError(f"{path}: no such file or folder.")
     if not path.is_dir():
-        return fingerprint(_remembered_digest(store, path))
+        return fingerprint(_digests(store, path.parent, [path])[path.name])
     if files is None:
         files = (
             file
             for file in path.rglob("*")
             if file.is_file() and not any(p.startswith(".") for p in file.relative_to(path).parts)
         )
-    return fingerprint(
-        {file.relative_to(path).as_posix(): _remembered_digest(store, file) for file in files}
-    )
+    return fingerprint(_digests(store, path, files))
 
 
-def _remembered_digest(store: Store, file: Path) -> str:
-    status = file.stat()
-    if status.st_size < _WORTH_REMEMBERING_BYTES:
-        return file_digest(file)
-    # Unlike the modification time, the change time cannot be set back by a copy.
-    stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
-    memo = store.home / "digests" / f"{fingerprint(str(file.resolve()))}.json"
+def _digests(store: Store, folder: Path, files: Iterable[Path]) -> dict[str, str]:
+    statuses = {file.relative_to(folder).as_posix(): file.stat() for file in files}
+    if sum(status.st_size for status in statuses.values()) < _WORTH_REMEMBERING_BYTES:
+        return {name: file_digest(folder / name) for name in statuses}
+
+    memo = store.home / "digests" / f"{fingerprint(str(folder.resolve()))}.json"
     try:
-        known_stamp, known_digest = json.loads(memo.read_bytes())
-        if known_stamp == stamp:
-            return str(known_digest)
-    except (FileNotFoundError, ValueError, TypeError):
-        pass
-    settled = time.time() - status.st_ctime > _SETTLED_AFTER_S
-    digest = file_digest(file)
-    if settled:
-        write_whole(memo, json.dumps([stamp, digest]))
-    return digest
+        known = json.loads(memo.read_bytes())
+    except (FileNotFoundError, ValueError):
+        known = {}
+    digests, learned, now = {}, {}, time.time()
+    for name, status in statuses.items():
+        # Unlike the modification time, the change time cannot be set back by a copy.
+        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+        known_stamp, digests[name] = known.get(name, ("", ""))
+        if known_stamp != stamp:
+            digests[name] = file_digest(folder / name)
+            if now - status.st_ctime > _SETTLED_AFTER_S:
+                learned[name] = (stamp, digests[name])
+    if learned:
+        write_whole(memo, json.dumps(known | learned))
+    return digests

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -40,11 +41,22 @@ class Hub(Settings):
         self, repo: str, commit: str, patterns: Sequence[str], repo_type: RepoType = "model"
     ) -> Path:
         """A local folder with the files that match `patterns`, fetched once and resumably."""
-        with self.explaining(repo):
-            folder = self.api().snapshot_download(
-                repo, revision=commit, repo_type=repo_type, allow_patterns=list(patterns)
-            )
-        return Path(str(folder))
+        from huggingface_hub.errors import LocalEntryNotFoundError
+        from huggingface_hub.utils.tqdm import disable_progress_bars
+
+        fetch = partial(
+            self.api().snapshot_download,
+            repo,
+            revision=commit,
+            repo_type=repo_type,
+            allow_patterns=list(patterns),
+        )
+        with self.explaining(repo), ExitStack() as quiet:
+            # The cache cannot vouch that it is complete, so we still ask, but with no empty bars.
+            with suppress(LocalEntryNotFoundError):
+                fetch(local_files_only=True)
+                quiet.enter_context(disable_progress_bars())
+            return Path(str(fetch()))
 
     @contextmanager
     def explaining(self, repo: str) -> Iterator[None]:

@@ -40,6 +40,13 @@ class Metric(BaseModel):
         digits = ",.0f" if abs(value) >= 1000 else ".3g"
         return f"{value:{sign}{digits}} {self.unit}".strip()
 
+    def format_with_interval(
+        self, value: float | None, low: float | None, high: float | None, *, signed: bool = False
+    ) -> str:
+        """`12.5% [6.2%, 23.6%]`."""
+        ends = ", ".join(self.format(end, signed=signed) for end in (low, high))
+        return f"{self.format(value, signed=signed)} [{ends}]"
+
 
 class Score(BaseModel):
     """One metric in one cell, with its 95% interval. `rung` is None in the overall row."""

@@ -1,7 +1,11 @@
 """How long work says how far it is, without knowing who listens."""
 
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+LINE_EVERY_S = 15.0
 
 
 class Progress:
@@ -14,3 +18,28 @@ class Progress:
 
     def note(self, message: str) -> None:
         """Something that a person watching should know."""
+
+
+class ProgressInLines(Progress):
+    """For logs and pipes, where a bar cannot be redrawn."""
+
+    def __init__(self, write: Callable[[str], None]) -> None:
+        self._write = write
+
+    @contextmanager
+    def task(self, label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
+        lock, written_at = threading.Lock(), -LINE_EVERY_S
+
+        def advance(count: int) -> None:
+            nonlocal done, written_at
+            with lock:
+                done += count
+                if time.monotonic() - written_at >= LINE_EVERY_S or (count and done == total):
+                    written_at = time.monotonic()
+                    self.note(f"{label}: {done:,} of {total:,}")
+
+        advance(0)
+        yield advance
+
+    def note(self, message: str) -> None:
+        self._write(message)

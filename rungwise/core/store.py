@@ -81,6 +81,16 @@ class Store:
     def write_state(self, name: str, value: Any) -> None:
         self.write(f"state/{name}.json", json.dumps(value, indent=1))
 
+    @contextmanager
+    def editing_state(self, name: str) -> Iterator[dict[str, Any]]:
+        """A mapping to change in place, which no other process of this machine edits meanwhile."""
+        with self.lock(f"state-{fingerprint(name)}"):
+            before = self.read_state(name) or {}
+            state = as_json(before)
+            yield state
+            if state != before:
+                self.write_state(name, state)
+
     def write(self, relative_path: str, text: str) -> None:
         self._stamp_format()
         write_whole(self.root / relative_path, text)

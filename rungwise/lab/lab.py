@@ -12,10 +12,12 @@ from rungwise.core.errors import UsageError
 from rungwise.core.model import Model
 from rungwise.core.progress import Progress
 from rungwise.core.resources import Resources
-from rungwise.core.settings import merged, validated
+from rungwise.core.settings import SettingError, merged, validated
 from rungwise.core.store import Store, default_home
 from rungwise.lab.registry import Registry
 from rungwise.lab.schema import LabFile
+from rungwise.lab.validation import validate_lab
+from rungwise.lab.yaml_file import read_yaml
 
 LAB_FILE = "rungwise.yaml"
 
@@ -36,11 +38,6 @@ class Lab:
             if named:
                 raise UsageError(f"{named}: no such lab file. `rungwise init` writes one.")
             return cls(home=home)
-
-        from rungwise.core.settings import SettingError
-        from rungwise.lab.validation import validate_lab
-        from rungwise.lab.yaml_file import read_yaml
-
         source = read_yaml(file)
         try:
             lab = cls(validated(LabFile, source.content), file.resolve(), home)

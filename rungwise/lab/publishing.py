@@ -53,10 +53,10 @@ def current_report(lab: Lab) -> Path | None:
     return index if built and stamp.read_text() == report_stamp(lab) else None
 
 
-def publish_report(lab: Lab) -> Path:
+def publish_report(lab: Lab, *, again: bool = False) -> Path:
     """Brings the lab's own report up to date, and gives its first page."""
     with lab.store.lock("report"):
-        if index := current_report(lab):
+        if not again and (index := current_report(lab)):
             return index
         # Taken first: a result that lands during the build must leave the report stale.
         stamp = report_stamp(lab)

@@ -44,6 +44,11 @@ class Registry(Mapping[str, Benchmark[Any]]):
                 faults.append(fault)
         return loaded, faults
 
+    def reader_of(self, path: Path) -> Benchmark[Any] | None:
+        """The benchmark whose kind of data set `path` is."""
+        surest_first = sorted(self.working()[0].values(), key=lambda b: b.recognises_loosely)
+        return next((benchmark for benchmark in surest_first if benchmark.recognises(path)), None)
+
     def __getitem__(self, name: str) -> Benchmark[Any]:
         load = self._loaders[name]
         try:

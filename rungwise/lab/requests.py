@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rungwise.core.benchmark import Benchmark
+from rungwise.core.digests import content_digest
 from rungwise.core.errors import UsageError, suggest
 from rungwise.core.model import Model
 from rungwise.core.request import Profile, Request
@@ -67,8 +68,14 @@ def requests_for(lab: Lab, selection: Selection) -> list[Request]:
 
 
 def fitting_benchmarks(lab: Lab, model: Model, among: Sequence[str] | None = None) -> list[str]:
-    names = lab.declared.benchmarks if among is None else among
-    return [name for name in names if lab.benchmarks[name].accepts(model)]
+    """The lab's benchmarks that can evaluate `model`, less those whose `models` leave it out."""
+
+    def fits(name: str) -> bool:
+        chosen = lab.declared.benchmarks[name].models
+        left_out = chosen is not None and model.label in lab.models and model.label not in chosen
+        return lab.benchmarks[name].accepts(model) and not left_out
+
+    return list(filter(fits, lab.declared.benchmarks if among is None else among))
 
 
 def new_epoch() -> int:
@@ -159,8 +166,6 @@ def _distinct_name(
 
 def _moved(lab: Lab, old: str | None, new: Path) -> bool:
     """Whether `new` takes the place of `old`: that is gone, or is a copy of it."""
-    from rungwise.core.digests import content_digest
-
     if old is None or not Path(old).is_absolute():
         return False
     if not Path(old).exists():

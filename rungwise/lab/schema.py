@@ -1,5 +1,6 @@
 """What a lab file may hold. `template.yaml` shows all of it, with comments."""
 
+from fnmatch import fnmatchcase
 from typing import Any, Self
 
 from pydantic import (
@@ -91,6 +92,20 @@ class Watch(_WithSettings):
     benchmarks: list[str] | None = None
     every_s: PositiveInt = 60
     settle_s: NonNegativeFloat = 20
+
+    def wants(self, name: str) -> bool:
+        """Patterns match the whole name or its last part, in any letter case."""
+
+        def matches(patterns: list[str]) -> bool:
+            names = (name.lower(), name.lower().rpartition("/")[2])
+            return any(fnmatchcase(part, pattern.lower()) for part in names for pattern in patterns)
+
+        return matches(self.include) and not matches(self.exclude)
+
+    def wants_size(self, parameters: int | None) -> bool:
+        if parameters is None:
+            return True
+        return (self.min_parameters or 0) <= parameters <= (self.max_parameters or parameters)
 
     @field_validator("min_parameters", "max_parameters", mode="before")
     @classmethod

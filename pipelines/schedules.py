@@ -1,0 +1,62 @@
+"""Schedules: asking hosted models again, and checking sources for drift."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from rungwise.assets.names import identifier
+from rungwise.lab.lab import Lab
+from rungwise.lab.requests import fitting_benchmarks
+from rungwise.lab.schema import Schedule
+from rungwise.lab.watching import Ledger, sightings
+from rungwise.pipelines import jobs
+from rungwise.pipelines.unattended import evaluate_unattended, run_request
+
+RUNNING = dg.DefaultScheduleStatus.RUNNING
+
+
+def build_schedules(lab: Lab) -> list[dg.ScheduleDefinition]:
+    declared = lab.declared.schedules.items()
+    return [
+        *(_reevaluation(lab, name, schedule) for name, schedule in declared if schedule.reevaluate),
+        *(_source_check(name, schedule) for name, schedule in declared if schedule.check_sources),
+    ]
+
+
+def _reevaluation(lab: Lab, name: str, schedule: Schedule) -> dg.ScheduleDefinition:
+    def fresh_runs() -> Iterator[dg.RunRequest]:
+        for target in schedule.reevaluate:
+            if model := lab.models.get(target):
+                yield run_request(model, fitting_benchmarks(lab, model), fresh=True)
+            else:
+                yield from _evaluated_by_watch(lab, target)
+
+    return dg.ScheduleDefinition(
+        name=f"{identifier(name)}_reevaluate",
+        description=f"Asks {', '.join(schedule.reevaluate)} again, and adds to their history.",
+        job=evaluate_unattended,
+        execution_fn=lambda _: list(fresh_runs()),
+        cron_schedule=schedule.cron,
+        execution_timezone=schedule.timezone,
+        default_status=RUNNING,
+    )
+
+
+def _evaluated_by_watch(lab: Lab, name: str) -> Iterator[dg.RunRequest]:
+    """Those that it has not evaluated yet are the watcher's to start, within the daily budget."""
+    ledger = Ledger.now(lab.store)
+    for sighting in sightings(lab, name):
+        benchmarks = fitting_benchmarks(lab, sighting.model, lab.declared.watch[name].benchmarks)
+        if ledger.is_done(ledger.entry_for(sighting, benchmarks)):
+            yield run_request(sighting.model, benchmarks, fresh=True)
+
+
+def _source_check(name: str, schedule: Schedule) -> dg.ScheduleDefinition:
+    return dg.ScheduleDefinition(
+        name=f"{identifier(name)}_check_sources",
+        description="Reads and validates every source again, and reports drift.",
+        job_name=jobs.CHECK_SOURCES,
+        cron_schedule=schedule.cron,
+        execution_timezone=schedule.timezone,
+        default_status=RUNNING,
+    )

@@ -1,0 +1,4 @@
+load_from:
+  - python_module:
+      module_name: rungwise.pipelines.definitions
+      location_name: rungwise

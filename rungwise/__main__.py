@@ -1,0 +1,5 @@
+"""`python -m rungwise`."""
+
+from rungwise.cli import main
+
+main()

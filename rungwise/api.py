@@ -1,0 +1,63 @@
+"""Rungwise from Python: run a benchmark, and get its trials as a data frame."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rungwise.core.request import Profile
+from rungwise.core.results import Result, current_results
+from rungwise.lab.assignments import for_lab
+from rungwise.lab.lab import Lab
+from rungwise.lab.requests import Selection, requests_for
+from rungwise.pipelines.runner import Runner
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def run(
+    benchmark: str,
+    model: str | Sequence[str] = (),
+    *,
+    source: str | Path | None = None,
+    profile: Profile | None = None,
+    limit: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    fresh: bool = False,
+    lab: Lab | None = None,
+) -> "pd.DataFrame":
+    """Does what `rungwise run` does, and gives the trials. `settings` has the keys of `--set`.
+
+    Each of the trials' maps is spread into columns, such as `metrics.accuracy`. A failed check or
+    run raises a `RungwiseError`; attempts that ended in errors are rows with that status.
+    """
+    lab = (lab or Lab.load()).changed(for_lab(settings or {}))
+    selection = Selection(
+        benchmarks=[benchmark],
+        models=[lab.model(text) for text in ([model] if isinstance(model, str) else model)],
+        sources=[] if source is None else [str(source)],
+        profile=profile,
+        limit=limit,
+        assignments=settings or {},
+        fresh=fresh,
+    )
+    requests = requests_for(lab, selection)
+    with Runner.open(lab) as runner:
+        outcomes = runner.run_all(requests)
+        runner.publish()
+    for outcome in outcomes:
+        if outcome.error:
+            raise outcome.error
+    return _trials_of([outcome.result for outcome in outcomes if outcome.result])
+
+
+def load_trials(benchmark: str | None = None, *, lab: Lab | None = None) -> "pd.DataFrame":
+    """The trials of the current results, as `run` gives them. Reads only the store."""
+    return _trials_of(current_results((lab or Lab.load()).store, benchmark))
+
+
+def _trials_of(results: Sequence[Result]) -> "pd.DataFrame":
+    import pandas as pd
+
+    frames = [result.trials for result in results if "trials" in result.artifacts]
+    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()

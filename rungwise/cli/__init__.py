@@ -1,0 +1,25 @@
+"""The `rungwise` command: a module for each of its commands.
+
+These modules import only typer and each other at the top, so that `--help` answers at once.
+"""
+
+import os
+import sys
+
+from rungwise.core.errors import RungwiseError
+
+
+def main() -> None:
+    from rungwise.cli.app import app
+    from rungwise.cli.output import complain
+
+    try:
+        app(prog_name="rungwise")
+    except RungwiseError as error:
+        complain(f"Error: {error}")
+        sys.exit(error.exit_status)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        complain(f"Error: {error.filename or 'a file or connection'}: {error.strerror or error}")
+        sys.exit(1)

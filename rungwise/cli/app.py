@@ -1,0 +1,48 @@
+"""The table of commands."""
+
+from typing import Annotated
+
+import typer
+
+from rungwise.cli import check, claims, doctor, gc, grade, init, listing, report, results, run, ui
+
+COMMANDS = {
+    "run": run.run,
+    "results": results.results,
+    "claims": claims.claims,
+    "report": report.report,
+    "ui": ui.ui,
+    "check": check.check,
+    "grade": grade.grade,
+    "list": listing.list_benchmarks,
+    "init": init.init,
+    "doctor": doctor.doctor,
+    "gc": gc.gc,
+}
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for name, command in COMMANDS.items():
+    app.command(name)(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"rungwise {version('rungwise')}")
+        raise typer.Exit
+
+
+@app.callback()
+def rungwise(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """At which rung of difficulty a model breaks, and whether to believe the number."""

@@ -1,0 +1,57 @@
+"""`rungwise check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rungwise.cli.options import JsonOption, LabOption, SetOption, open_lab
+from rungwise.cli.output import print_json, say
+from rungwise.core.errors import InputError, UsageError
+from rungwise.core.findings import CheckReport, Finding, errors_in
+
+
+def check(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A data set: a file or a folder.")],
+    benchmark: Annotated[
+        str | None, typer.Option("--as", metavar="NAME", help="Check it as this benchmark's data.")
+    ] = None,
+    assignments: SetOption = None,
+    as_json: JsonOption = False,
+    lab_file: LabOption = None,
+) -> None:
+    """Validate a data set, without running anything."""
+    from rungwise.lab.assignments import nested, parse_assignments
+
+    if not path.exists():
+        raise UsageError(f"{path}: no such file or folder.")
+    options = nested(parse_assignments(assignments or ()))
+    registry = open_lab(lab_file).benchmarks
+    try:
+        if benchmark:
+            report = registry.named(benchmark).check(path, options)
+        elif reader := registry.reader_of(path):
+            report = reader.check(path, options)
+        else:
+            raise InputError(path, "no benchmark knows this kind of data. Name one with --as.")
+    except InputError as error:
+        finding = Finding("error", "unreadable", error.where, error.cause)
+        report = CheckReport("unknown", findings=[finding])
+    if as_json:
+        print_json(report.to_json())
+    else:
+        _print_report(path, report)
+    raise typer.Exit(0 if report.ok else 1)
+
+
+def _print_report(path: Path, report: CheckReport) -> None:
+    from rungwise.report.wording import counted
+
+    counts = ", ".join(f"{name}: {count:,}" for name, count in report.counts.items())
+    say(f"{path} ({report.kind}) {counts}".strip(), "bold")
+    for finding in sorted(report.findings, key=lambda finding: finding.severity):
+        style = "red" if finding.severity == "error" else "yellow"
+        say(f"{finding.severity} [{finding.code}] {finding}", style)
+    errors = len(errors_in(report.findings))
+    tally = f"{counted(errors, 'error')}, {counted(len(report.findings) - errors, 'warning')}"
+    say(f"{'Passed' if report.ok else 'Failed'}: {tally}.")

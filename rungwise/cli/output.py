@@ -1,0 +1,64 @@
+"""Printing. Text from data and models stays text: in a terminal, in JSON and in a spreadsheet."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_FORMULA = re.compile(r"(?![-+]?[\d.]+$)\s*[-=+@\t\r]")
+_UNWRAPPED_WIDTH = 10_000
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    """A line on standard output, never wrapped. `style` is rich's, such as `bold` or `dim`."""
+    console().print(printable(text), style=style, soft_wrap=True)
+
+
+def complain(text: str) -> None:
+    """A line on standard error."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], *, left: int = 1) -> None:
+    """The first `left` columns are set flush left, and the rest flush right."""
+    from rich import box
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, column in enumerate(columns):
+        table.add_column(
+            printable(column), justify="left" if index < left else "right", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(printable("" if cell is None else str(cell)) for cell in row))
+    console().print(table)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_csv(rows: Sequence[Mapping[str, Any]], columns: Sequence[str] = ()) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    names = list(dict.fromkeys([*columns, *(name for row in rows for name in row)]))
+    # With CRLF as its terminator the writer quotes both of those characters wherever they occur.
+    writer = csv.writer(sys.stdout)
+    for cells in [names, *([row.get(name) for name in names] for row in rows)]:
+        writer.writerow(f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in cells)
+
+
+def console() -> "Console":
+    from rich.console import Console
+
+    width = None if sys.stdout.isatty() else _UNWRAPPED_WIDTH
+    return Console(markup=False, highlight=False, emoji=False, width=width)
+
+
+def printable(text: str) -> str:
+    return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text)

@@ -1,0 +1,166 @@
+"""`rungwise results`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rungwise.cli.options import BenchmarkArgument, JsonOption, LabOption, open_lab, results_of
+from rungwise.cli.output import complain, print_csv, print_json, print_table, say
+from rungwise.core.errors import UsageError, suggest
+
+if TYPE_CHECKING:
+    from rungwise.core.results import Result
+
+SCORE_COLUMNS = (
+    *("benchmark", "dataset", "profile", "model", "condition", "split", "rung", "metric"),
+    *("n", "errors", "score", "low", "high"),
+)
+_MAPS = ("factors", "metrics", "usage")
+
+
+def results(
+    name: BenchmarkArgument = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="Only this model. Repeatable.")
+    ] = None,
+    dataset: Annotated[str | None, typer.Option(metavar="NAME", help="Only this set.")] = None,
+    history: Annotated[bool, typer.Option("--history", help="Earlier results too.")] = False,
+    trials: Annotated[bool, typer.Option("--trials", help="The trials, a row each.")] = False,
+    as_json: JsonOption = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    latex: Annotated[bool, typer.Option("--latex", help="Print booktabs tables.")] = False,
+    protocol: Annotated[
+        bool, typer.Option("--protocol", help="Print a paragraph on how each was measured.")
+    ] = False,
+    lab_file: LabOption = None,
+) -> None:
+    """Show scores by rung, with their 95% intervals."""
+    from rungwise.core.results import result_history
+
+    if as_json + as_csv + latex + protocol > 1 or ((latex or protocol) and (trials or history)):
+        raise UsageError(
+            "Choose one of --json, --csv, --latex and --protocol. "
+            "--trials and --history go with the first two."
+        )
+    lab = open_lab(lab_file)
+    found = _chosen(results_of(lab, name), model, dataset)
+    if history:
+        found = [past for result in found for past in result_history(lab.store, result.request)]
+    if not found:
+        complain("There are no results yet. `rungwise run` makes some.")
+
+    if as_json:
+        print_json(_trial_rows(found) if trials else _score_rows(found))
+    elif as_csv and trials:
+        print_csv([_flat(row) for row in _trial_rows(found)])
+    elif as_csv:
+        print_csv(_score_rows(found), SCORE_COLUMNS)
+    elif latex or protocol:
+        _print_for_a_paper(found, latex)
+    elif trials:
+        _print_trials(found)
+    elif history:
+        _print_history(found)
+    else:
+        _print_scores(found)
+
+
+def _chosen(found: list["Result"], labels: list[str] | None, dataset: str | None) -> list["Result"]:
+    for noun, wanted, known in (
+        ("model", labels or [], {result.model.label for result in found}),
+        ("set", [dataset] if dataset else [], {result.dataset for result in found}),
+    ):
+        for name in wanted:
+            if name not in known:
+                raise UsageError(f"No result is for the {noun} '{name}'. {suggest(name, known)}")
+    return [
+        r for r in found if (not labels or r.model.label in labels) and dataset in (None, r.dataset)
+    ]
+
+
+def _score_rows(found: Sequence["Result"]) -> list[dict[str, Any]]:
+    return [
+        {
+            "benchmark": result.benchmark,
+            "dataset": result.dataset,
+            "profile": result.request.profile,
+            "model": result.model.label,
+            **score.model_dump(),
+            "stand_in": result.scope.stand_in,
+            "imported_from": result.imported_from,
+            "result": result.id,
+            "finished_at": result.finished_at.isoformat(timespec="seconds"),
+        }
+        for result in found
+        for score in result.scores
+    ]
+
+
+def _trial_rows(found: Sequence["Result"]) -> list[dict[str, Any]]:
+    from rungwise.core.trials import TRIALS_FILE
+
+    return [
+        row | {name: dict(row[name]) for name in _MAPS}
+        for result in found
+        if "trials" in result.artifacts
+        for row in result.artifact("trials").read_table(TRIALS_FILE).to_pylist()
+    ]
+
+
+def _flat(row: dict[str, Any]) -> dict[str, Any]:
+    spread = {f"{name}.{key}": value for name in _MAPS for key, value in row[name].items()}
+    return {name: value for name, value in row.items() if name not in _MAPS} | spread
+
+
+def _print_scores(found: Sequence["Result"]) -> None:
+    from rungwise.cli.scores import print_overview, print_result
+
+    for result in found:
+        print_result(result)
+        say()
+    print_overview(found)
+
+
+def _print_trials(found: Sequence["Result"]) -> None:
+    for result in found:
+        rows = [_flat(row) for row in _trial_rows([result])]
+        shown = ("item", "rung", "condition", "split", "sample", "train_seed", "status", "answer")
+        columns = [name for name in shown if any(row[name] for row in rows)]
+        left = len(columns)
+        columns += dict.fromkeys(key for row in rows for key in row if key.startswith("metrics."))
+        say(str(result.request), "bold")
+        cells = ([_short(row.get(column)) for column in columns] for row in rows)
+        print_table([column.removeprefix("metrics.") for column in columns], cells, left=left)
+
+
+def _short(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return "" if value is None else " ".join(str(value).split())[:60]
+
+
+def _print_history(found: Sequence["Result"]) -> None:
+    from rungwise.report.wording import estimate
+
+    rows = [
+        (
+            result.request,
+            f"{result.finished_at:%Y-%m-%d %H:%M}",
+            result.id,
+            (score := result.headline) and score.n,
+            score and estimate(result.metric(score.metric), score),
+            result.scope.stand_in and "stand-in",
+        )
+        for result in found
+    ]
+    print_table(["evaluation", "finished (UTC)", "result", "n", "overall", ""], rows, left=3)
+
+
+def _print_for_a_paper(found: Sequence["Result"], latex: bool) -> None:
+    from rungwise.report.paper import latex_table, protocol_paragraph
+
+    if latex:
+        say(latex_table(found))
+    else:
+        say("\n\n".join(protocol_paragraph(result) for result in found if result.scores))

@@ -1,0 +1,111 @@
+"""`rungwise run`."""
+
+import signal
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from rungwise.cli.options import LabOption, SetOption, open_lab
+from rungwise.cli.output import complain, say
+
+if TYPE_CHECKING:
+    from rungwise.lab.lab import Lab
+    from rungwise.pipelines.runner import Outcome
+
+INTERRUPTED = 128 + signal.SIGINT
+_WARNINGS_SHOWN = 5
+
+
+def run(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[NAME]...", help="Benchmarks. By default, the lab file's."),
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[LABEL=]SPEC",
+            help="Such as hf:ORG/NAME, openai:NAME, expert, or a label in the lab. Repeatable.",
+        ),
+    ] = None,
+    source: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Your own data, or a set in the lab. Repeatable."),
+    ] = None,
+    profile: Annotated[
+        Literal["smoke", "cpu", "paper"] | None, typer.Option(help="The scale; cpu by default.")
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="N items, spread over the rungs.")
+    ] = None,
+    assignments: SetOption = None,
+    budget: Annotated[
+        float | None, typer.Option(min=0, metavar="USD", help="Stop, resumably, at this cost.")
+    ] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Ask the models again.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would run, why, and at what cost.")
+    ] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Show Dagster's log.")] = False,
+    lab_file: LabOption = None,
+) -> None:
+    """Evaluate models, doing only what is not done yet."""
+    from rungwise.cli.dry_run import print_plans
+    from rungwise.cli.progress import terminal_progress
+    from rungwise.cli.scores import print_overview
+    from rungwise.lab.assignments import for_lab, parse_assignments
+    from rungwise.lab.requests import Selection, requests_for
+    from rungwise.pipelines.runner import Runner
+
+    settings = parse_assignments(assignments or ())
+    if budget is not None:
+        settings["budget.run_usd"] = budget
+    lab = open_lab(lab_file).changed(for_lab(settings))
+    models = [lab.model(text) for text in model or ()]
+    requests = requests_for(
+        lab, Selection(names or (), models, source or (), profile, limit, settings, fresh)
+    )
+    # A scheduler's request to stop is treated as Ctrl-C is: servers are stopped, work is kept.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        with Runner.open(lab, terminal_progress(), verbose=verbose) as runner:
+            if dry_run:
+                print_plans([runner.plan(request) for request in requests])
+                return
+            outcomes = runner.run_all(requests, lambda outcome: _print_outcome(lab, outcome))
+            report = runner.publish() if any(outcome.result for outcome in outcomes) else None
+    except KeyboardInterrupt:
+        again = "the same command without --fresh" if fresh else "the same command"
+        complain(f"Stopped. Finished work is kept: run {again} to resume.")
+        raise typer.Exit(INTERRUPTED) from None
+
+    print_overview([outcome.result for outcome in outcomes if outcome.result])
+    if report:
+        say(f"Report: {report}")
+    if failed := [outcome for outcome in outcomes if not outcome.succeeded]:
+        raise typer.Exit(max(o.error.exit_status if o.error else 1 for o in failed))
+
+
+def _print_outcome(lab: "Lab", outcome: "Outcome") -> None:
+    from rungwise.cli.scores import print_result
+    from rungwise.lab.regression import recorded_regression
+
+    result = outcome.result
+    if result is None:
+        complain(f"Error: {outcome.request}: {outcome.error}")
+        return
+    print_result(result)
+    warnings = [
+        finding for stage in result.artifacts for finding in result.artifact(stage).findings
+    ]
+    for warning in warnings[:_WARNINGS_SHOWN]:
+        say(f"Warning: {warning}", "yellow")
+    if len(warnings) > _WARNINGS_SHOWN:
+        say(f"The report has {len(warnings) - _WARNINGS_SHOWN} more warnings.", "yellow")
+    if regression := recorded_regression(lab, result):
+        say(f"Regression: {regression}", "red")
+    if outcome.reused:
+        say(f"Up to date: reused the result of {result.finished_at:%Y-%m-%d %H:%M} UTC.", "dim")
+    if outcome.caveat:
+        say(f"{outcome.caveat} If the model has changed since, use --fresh.", "yellow")
+    say()

@@ -1,0 +1,97 @@
+"""Scores by rung, as `run` and `results` show them."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from rungwise.cli.output import print_table, say
+from rungwise.core.metrics import Metric, Score
+from rungwise.core.results import Result
+from rungwise.report.breaks import find_break
+from rungwise.report.leaderboard import Ranking, View, rank
+from rungwise.report.wording import error_range, estimate, span, spoken
+
+_COUNTS = ("cut_off", "refused", "too_long", "errors")
+
+
+def print_result(result: Result) -> None:
+    """The ladder of the headline score, the other scores overall, and what to make of them."""
+    say(f"{result.request} · {result.request.profile} profile", "bold")
+    if result.scope.stand_in:
+        say(f"Stand-in: {result.scope.stand_in}", "yellow")
+    if result.imported_from:
+        say(f"Imported from {result.imported_from}")
+    if headline := result.headline:
+        _print_ladder(result, View.of(headline))
+        others = [score for score in result.scores if score.rung is None and score != headline]
+        for score in others:
+            say(f"{View.of(score)}: {estimate(result.metric(score.metric), score)}")
+        say(str(find_break(result)))
+    else:
+        say("Ingested and checked. There is nothing to score.")
+    for note in result.scope.notes:
+        say(f"Note: {note}", "dim")
+
+
+def print_overview(results: Sequence[Result]) -> None:
+    """A ranking where there are several models, and one table where there are several sets."""
+    for _, group in groupby(rank(results), key=lambda ranking: ranking.benchmark):
+        rankings = list(group)
+        for ranking in rankings:
+            if len(ranking.entries) > 1:
+                _print_ranking(ranking)
+                say()
+        if len(rankings) > 1:
+            _print_models_by_sets(rankings)
+            say()
+
+
+def _print_ranking(ranking: Ranking) -> None:
+    say(f"{ranking.benchmark} · {ranking.name} · {ranking.view}", "bold")
+    for stand_in in ranking.stand_ins:
+        say(f"Stand-in: {stand_in}", "yellow")
+    rows = [
+        (
+            entry.rank,
+            entry.label,
+            entry.score and estimate(ranking.metric, entry.score),
+            "; ".join([*entry.marks, *(f"{k}={v:.40}" for k, v in entry.settings.items())]),
+        )
+        for entry in ranking.entries
+    ]
+    print_table(["rank", "model", "overall (95% interval)", "notes"], rows, left=4)
+
+
+def _print_models_by_sets(rankings: Sequence[Ranking]) -> None:
+    labels = dict.fromkeys(entry.label for ranking in rankings for entry in ranking.entries)
+    columns = {"model": list(labels)}
+    for ranking in rankings:
+        cells = {
+            entry.label: estimate(ranking.metric, entry.score)
+            + ", errors" * entry.result.has_errors
+            for entry in ranking.entries
+            if entry.score
+        }
+        heading = ranking.name + " (stand-in)" * bool(ranking.stand_ins)
+        columns[f"{heading}\n{ranking.view}"] = [cells.get(label, "–") for label in labels]
+    say(f"{rankings[0].benchmark} · models by sets", "bold")
+    print_table(list(columns), zip(*columns.values(), strict=True))
+
+
+def _print_ladder(result: Result, view: View) -> None:
+    metric, scores = result.metric(view.metric), view.scores(result).values()
+    counts = [name for name in _COUNTS if any(getattr(score, name) for score in scores)]
+    columns = [result.rung_name, "n", str(view), "95% interval", *map(spoken, counts)]
+    print_table(columns, (_row(metric, score, counts) for score in scores))
+
+
+def _row(metric: Metric, score: Score, counts: Sequence[str]) -> list[object]:
+    cells = {name: f"{getattr(score, name):,}" for name in counts}
+    if score.errors:
+        cells["errors"] += f" ({error_range(metric, score)})"
+    return [
+        "overall" if score.rung is None else score.rung,
+        f"{score.n:,}",
+        metric.format(score.score),
+        span(metric, score.low, score.high),
+        *cells.values(),
+    ]

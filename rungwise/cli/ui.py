@@ -1,0 +1,57 @@
+"""`rungwise ui`."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from rungwise.cli.options import LabOption, open_lab
+from rungwise.cli.output import complain, say
+from rungwise.core.errors import UsageError
+
+
+def ui(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 3000,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    verbose: Annotated[bool, typer.Option("--verbose", help="Show Dagster's log.")] = False,
+    lab_file: LabOption = None,
+) -> None:
+    """Start Dagster's UI, and the daemon that runs watchers and schedules."""
+    from importlib.resources import files
+
+    from rungwise.pipelines.instance import instance_folder, open_instance
+
+    lab = open_lab(lab_file)
+    _refuse_taken_port(host, port)
+    open_instance(lab).dispose()
+    environment = {
+        **os.environ,
+        "DAGSTER_HOME": str(instance_folder(lab)),
+        "RUNGWISE_HOME": str(lab.home),
+        **({"RUNGWISE_LAB": str(lab.path)} if lab.path else {}),
+    }
+    level = "info" if verbose else "warning"
+    if not verbose:
+        environment.setdefault("PYTHONWARNINGS", "ignore")
+    if host not in ("127.0.0.1", "localhost", "::1"):
+        complain(f"Warning: the UI has no login. Whoever can reach {host} can start runs.")
+    say(f"The UI is starting at http://{host}:{port}. Ctrl-C stops it.")
+    workspace = files("rungwise.pipelines") / "workspace.yaml"
+    command = [sys.executable, "-m", "dagster", "dev", "--workspace", str(workspace)]
+    command += ["--host", host, "--port", str(port)]
+    command += ["--log-level", level, "--code-server-log-level", level]
+    sys.stdout.flush()
+    # Taking this process's place lets Dagster see signals itself, and stop its own children.
+    os.execve(sys.executable, command, environment)
+
+
+def _refuse_taken_port(host: str, port: int) -> None:
+    import socket
+
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        raise UsageError(f"Cannot listen on {host}:{port} ({cause}). Try --port.") from None

@@ -1,0 +1,12 @@
+"""A model as a watch saw it."""
+
+from dataclasses import dataclass
+
+from rungwise.core.model import Model
+
+
+@dataclass(frozen=True)
+class Sighting:
+    model: Model
+    version: str = ""  # changes when the weights do, if the model's spec does not
+    obstacle: str | None = None  # why it cannot be evaluated, where that shows without trying
