@@ -1,0 +1,171 @@
+"""The parts of a page that need the trials: a benchmark's own sections, and moved verdicts.
+
+They are worked out once for a group of results, and kept in a bundle with their media.
+"""
+
+import inspect
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from rungwise.core.artifact import DamagedError
+from rungwise.core.benchmark import Benchmark
+from rungwise.core.errors import RungwiseError
+from rungwise.core.fingerprint import code_digest, file_digest
+from rungwise.core.results import Result
+from rungwise.core.sections import Block, Catalogue, Gallery, LinePlot, Section, Table
+from rungwise.core.trials import storable
+from rungwise.report.folder import SiteFolder
+from rungwise.report.regrade import Regrade, moved_verdicts
+
+_FILE = "analyses.json"
+
+
+class Placed(BaseModel):
+    """A block whose files lie in the bundle, or the reason why it could not be shown."""
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    kind: Literal["paragraph", "table", "plot", "gallery", "catalogue", "failure"]
+    text: str = ""  # the paragraph, the caption or the reason
+    table: Table | None = None
+    plot: LinePlot | None = None
+    # A gallery's files with their captions, or a catalogue's script.
+    files: list[tuple[str, str]] = []
+
+
+class PlacedSection(BaseModel):
+    title: str
+    blocks: list[Placed]
+
+
+class Analyses(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    sections: list[PlacedSection]
+    regrades: list[Regrade]
+    address: str = ""  # of the bundle
+
+
+def analyse(
+    site: SiteFolder,
+    benchmark: Benchmark[Any] | None,
+    results: Sequence[Result],
+    earlier: Mapping[str, Result],
+) -> Analyses:
+    """`earlier` holds, by model label, another scoring of the same records."""
+
+    def build(folder: Path) -> bool:
+        # Copies, so that their trials are freed before the next group's are read.
+        own = [result.model_copy() for result in results]
+        sections = list(_placed_sections(benchmark, own, folder)) if benchmark else []
+        found = Analyses(sections=sections, regrades=list(_regrades(own, earlier)))
+        (folder / _FILE).write_text(found.model_dump_json(), encoding="utf-8")
+        return not any(block.kind == "failure" for s in sections for block in s.blocks)
+
+    identity = {
+        "results": [(result.request.key, result.id) for result in results],
+        "earlier": [result.id for result in earlier.values()],
+        "code": [code_digest("rungwise.core", "rungwise.report"), benchmark and _code(benchmark)],
+    }
+    address = site.bundle("analyses", identity, build)
+    found = Analyses.model_validate_json((site.root / address / _FILE).read_bytes())
+    return found.model_copy(update={"address": address})
+
+
+def sections_of(
+    benchmark: Benchmark[Any], results: Sequence[Result]
+) -> tuple[list[Section], str | None]:
+    """The benchmark's sections, as far as it got, and why it got no further."""
+    sections: list[Section] = []
+    try:
+        for section in benchmark.sections(results):
+            sections.append(Section.model_validate(section))
+    except Exception as error:  # anyone's code, which must not take the report down with it
+        return sections, _reason(error)
+    return sections, None
+
+
+def _placed_sections(
+    benchmark: Benchmark[Any], results: Sequence[Result], folder: Path
+) -> Iterator[PlacedSection]:
+    readable = [result for result in results if _has_readable_trials(result)]
+    sections, failure = sections_of(benchmark, readable) if readable else ([], None)
+    for number, section in enumerate(sections):
+        blocks = [
+            placed
+            for place, block in enumerate(section.blocks)
+            for placed in _place(block, folder, f"catalogue-{number}-{place}")
+        ]
+        yield PlacedSection(title=section.title, blocks=blocks)
+    reasons = [f"These could not be worked out. {failure}"] if failure else []
+    if damaged := [result.model.label for result in results if result not in readable]:
+        reasons.append(f"They leave out {', '.join(damaged)}, whose trials are damaged.")
+    if reasons:
+        blocks = [Placed(kind="failure", text=reason) for reason in reasons]
+        yield PlacedSection(title="Analyses", blocks=blocks)
+
+
+def _place(block: Block, folder: Path, name: str) -> Iterator[Placed]:
+    from rungwise.report.rows import copy_media, write_catalogue
+
+    match block:
+        case str():
+            yield Placed(kind="paragraph", text=storable(block))
+        case Table():
+            yield Placed(kind="table", table=block)
+        case LinePlot():
+            yield Placed(kind="plot", plot=block)
+        case Gallery():
+            files = []
+            for media in block.items:
+                try:
+                    files.append((copy_media(media.path, folder), media.caption))
+                except (RungwiseError, FileNotFoundError) as error:
+                    yield Placed(kind="failure", text=f"A file is left out. {_reason(error)}")
+            yield Placed(kind="gallery", text=block.caption, files=files)
+        case Catalogue():
+            if not write_catalogue(block.entries, folder, name):
+                yield Placed(kind="failure", text="Some of its images or videos are missing.")
+            yield Placed(kind="catalogue", text=block.caption, files=[(name, "")])
+
+
+def _regrades(results: Sequence[Result], earlier: Mapping[str, Result]) -> Iterator[Regrade]:
+    for result in results:
+        if not (before := earlier.get(result.model.label)):
+            continue
+        try:
+            regrade = moved_verdicts(before.model_copy(), result)
+        except DamagedError:  # `rungwise gc` may have freed the earlier trials
+            continue
+        if regrade:
+            yield regrade
+
+
+def _has_readable_trials(result: Result) -> bool:
+    try:
+        return "trials" not in result.artifacts or result.artifact("trials").is_intact()
+    except DamagedError:
+        return False
+
+
+def _code(benchmark: Benchmark[Any]) -> list[str]:
+    """Digests of the source that its sections can come from: its package, or its one file."""
+    module = sys.modules.get(type(benchmark).__module__)
+    try:
+        file = Path(inspect.getfile(type(benchmark).sections))
+        files = {file}
+        if module and module.__file__:
+            own = Path(module.__file__)
+            files |= set(own.parent.rglob("*.py")) if module.__package__ else {own}
+        return [file_digest(path) for path in sorted(files) if path.is_file()]
+    except TypeError:  # it has no source file
+        return []
+
+
+def _reason(error: Exception) -> str:
+    named = "" if isinstance(error, RungwiseError) else f"{type(error).__name__}: "
+    return storable(f"{named}{error}")[:1000]

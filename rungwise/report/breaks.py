@@ -1,0 +1,124 @@
+"""In plain words: at which rung a model breaks, and how far to believe it.
+
+On a rate, a model breaks at the first rung where it scores under one half. The 95% intervals give
+the earliest and the latest rung at which that could be. Other metrics have no natural half-way
+mark, so there the break is the first rung whose interval lies wholly beyond the first rung's.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rungwise.core.metrics import Metric, Score
+from rungwise.core.results import Result
+from rungwise.report.leaderboard import View, items_run
+from rungwise.report.wording import counted, estimate, rung_phrase, sentence, share, spoken
+
+HALF = 0.5
+_FEW_ITEMS = 10  # on a rung
+_NOTABLE_SHARE = 0.05  # of trials that failed without an answer
+
+
+@dataclass(frozen=True)
+class Break:
+    rung: str | None  # None if it does not break, or there is no ladder
+    finding: str
+    belief: str  # what the intervals allow, and every reason for doubt
+
+    def __str__(self) -> str:
+        return f"{self.finding} {self.belief}".strip()
+
+
+def find_break(result: Result) -> Break:
+    """Reads the ladder of the result's headline score."""
+    overall = result.headline
+    if overall is None:
+        return Break(None, "Nothing was scored.", "")
+    if overall.score is None:
+        why = "Every trial ended in an error" if overall.errors else "Nothing could be measured"
+        return Break(None, f"{why}, so there is no score.", "")
+    metric = result.metric(overall.metric)
+    scores = View.of(overall).scores(result).values()
+    ladder = [score for score in scores if score.rung is not None and score.score is not None]
+    if len(ladder) < 2:
+        found = Break(None, f"Scores {estimate(metric, overall)}, with no ladder to climb.", "")
+    elif metric.is_rate and metric.higher_is_better:
+        found = _fall_below_half(ladder, metric, result.rung_name)
+    else:
+        found = _first_clear_loss(ladder, metric, result.rung_name)
+    doubts = _doubts(result, overall, ladder)
+    return Break(found.rung, found.finding, " ".join(filter(None, [found.belief, *doubts])))
+
+
+def _fall_below_half(ladder: Sequence[Score], metric: Metric, rung_name: str) -> Break:
+    def at(score: Score) -> str:
+        return rung_phrase(rung_name, str(score.rung))
+
+    broken = next((s for s in ladder if (s.score or 0) < HALF), None)
+    earliest = next((s for s in ladder if (s.low or 0) < HALF), None)
+    latest = next((s for s in ladder if s.high is not None and s.high < HALF), None)
+    if broken is None:
+        last = ladder[-1]
+        finding = f"Does not break: it still scores {estimate(metric, last)} at {at(last)}."
+        if lost := _clearly_worse(ladder, metric):
+            finding += f" It first loses clear ground at {at(lost)}."
+    elif broken is ladder[0]:
+        finding = f"Is under half from the start, with {estimate(metric, broken)} at {at(broken)}."
+    else:
+        before = ladder[ladder.index(broken) - 1]
+        finding = (
+            f"Breaks at {at(broken)}, falling to {estimate(metric, broken)} "
+            f"from {metric.format(before.score)} at {at(before)}."
+        )
+    if broken is not None:
+        later = ladder[ladder.index(broken) + 1 :]
+        if recovered := next((s for s in later if (s.score or 0) >= HALF), None):
+            finding += f" It reaches half {'again ' * (broken is not ladder[0])}at {at(recovered)}."
+    if earliest is latest:
+        belief = "The intervals agree."
+    elif earliest and latest:
+        belief = f"The intervals allow a break anywhere from {at(earliest)} to {at(latest)}."
+    else:
+        belief = f"The intervals allow a break as early as {at(earliest or ladder[0])}, or none."
+    return Break(broken.rung if broken else None, finding, belief)
+
+
+def _first_clear_loss(ladder: Sequence[Score], metric: Metric, rung_name: str) -> Break:
+    first, lost = ladder[0], _clearly_worse(ladder, metric)
+    shown = lost or ladder[-1]
+    start, end = (rung_phrase(rung_name, str(score.rung)) for score in (first, shown))
+    change = f"{spoken(metric.name)} is {estimate(metric, shown)}"
+    baseline = f"against {metric.format(first.score)} at {start}"
+    if lost:
+        finding = f"First gets clearly worse at {end}: {change}, {baseline}."
+        return Break(lost.rung, finding, "The two intervals do not overlap.")
+    finding = f"Shows no clear break: at {end}, {change}, {baseline}."
+    return Break(None, finding, "A loss smaller than the intervals would go unseen.")
+
+
+def _clearly_worse(ladder: Sequence[Score], metric: Metric) -> Score | None:
+    for score in ladder[1:]:
+        lower, upper = (score, ladder[0]) if metric.higher_is_better else (ladder[0], score)
+        if lower.high is not None and upper.low is not None and lower.high < upper.low:
+            return score
+    return None
+
+
+def _doubts(result: Result, overall: Score, ladder: Sequence[Score]) -> Iterator[str]:
+    if overall.errors:
+        yield f"{overall.errors:,} of {counted(overall.n, 'trial')} ended in an error."
+    if limited := items_run(result):
+        yield f"It met {limited[0]:,} of the {limited[1]:,} items."
+    if ladder and (fewest := min(score.items for score in ladder)) < _FEW_ITEMS:
+        yield f"The thinnest {result.rung_name} has only {counted(fewest, 'item')}."
+    unanswered = {
+        "cut off": overall.cut_off,
+        "refused": overall.refused,
+        "too long": overall.too_long,
+    }
+    for how, count in unanswered.items():
+        if count >= _NOTABLE_SHARE * overall.n:
+            yield f"{share(count, overall.n)} of its trials were {how}, and count as failures."
+    if overall.seeds == 1:
+        yield "It was trained with one seed, so the intervals leave out the luck of training."
+    if result.model_identity.caveat:
+        yield sentence(result.model_identity.caveat)

@@ -1,0 +1,130 @@
+"""The site's folder: pages that are swapped whole, over bundles of files that are reused.
+
+    <folder>/<page>.html               opens with a mark that holds its own name
+    <folder>/files/<kind>-<digest>/    a bundle, with a list of the files that were written to it
+
+New bundles arrive before the pages that need them, and old ones go last, so a reader always meets
+a whole site. The marks and lists tell what is ours: nothing else is ever replaced or removed.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from rungwise.core.errors import UsageError
+from rungwise.core.files import children, remove, write_whole
+from rungwise.core.fingerprint import fingerprint
+from rungwise.core.trials import storable
+
+INDEX = "index.html"
+_BUNDLES = "files"
+_LISTING = "contents.json"
+_STAGING = ".rungwise-unfinished"
+
+
+class _Listing(BaseModel):
+    bundle: str
+    sizes_bytes: dict[str, int]
+    reusable: bool
+
+
+class SiteFolder:
+    """One build of the site. Builds in the same folder must not overlap."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._needed: set[str] = set()
+        if root.exists() and not root.is_dir():
+            raise UsageError(f"{root} is a file. Name a folder for the report.")
+        self._refuse_foreign(INDEX)
+
+    def bundle(self, kind: str, identity: Any, build: Callable[[Path], bool]) -> str:
+        """The address of the bundle for `identity`, which is built only if it is not there whole.
+
+        `build` fills an empty folder, and returns False if the next build should try again.
+        """
+        name = f"{kind}-{fingerprint(identity)}"
+        target = self.root / _BUNDLES / name
+        if not _is_reusable(target):
+            staging = self.root / _STAGING
+            remove(staging)
+            staging.mkdir(parents=True)
+            try:
+                _install(staging, target, reusable=build(staging))
+            finally:
+                remove(staging)
+        self._needed.add(name)
+        return f"{_BUNDLES}/{name}"
+
+    def publish(self, pages: Mapping[str, str]) -> None:
+        """Swaps in `pages`, the index last, then removes what only earlier builds needed."""
+        for name in pages:
+            self._refuse_foreign(name)
+        for name in sorted(pages, key=lambda name: name == INDEX):
+            path, text = self.root / name, _mark(name) + storable(pages[name])
+            if not path.exists() or path.read_bytes() != text.encode():
+                write_whole(path, text)
+        for path in children(self.root):
+            if path.name not in pages and _is_our_page(path):
+                path.unlink()
+        for path in children(self.root / _BUNDLES):
+            if path.name not in self._needed and (listing := _listing(path)):
+                for name in [*listing.sizes_bytes, _LISTING]:
+                    (path / Path(name).name).unlink(missing_ok=True)
+                with suppress(OSError):  # someone keeps a file of their own in it
+                    path.rmdir()
+
+    def _refuse_foreign(self, name: str) -> None:
+        path = self.root / name
+        if path.exists() and not _is_our_page(path):
+            raise UsageError(
+                f"{path} was not written by Rungwise, and the report would replace it. "
+                "Move it, or name another folder."
+            )
+
+
+def _mark(page: str) -> str:
+    return f"<!doctype html>\n<!-- Rungwise wrote {page}, and replaces it. -->\n"
+
+
+def _is_our_page(path: Path) -> bool:
+    if path.suffix != ".html" or not path.is_file():
+        return False
+    mark = _mark(path.name).encode(errors="replace")
+    with path.open("rb") as file:
+        return file.read(len(mark)) == mark
+
+
+def _listing(bundle: Path) -> _Listing | None:
+    try:
+        listing = _Listing.model_validate_json((bundle / _LISTING).read_bytes())
+    except (OSError, ValidationError):
+        return None
+    return listing if listing.bundle == bundle.name else None
+
+
+def _is_reusable(bundle: Path) -> bool:
+    if not (listing := _listing(bundle)) or not listing.reusable:
+        return False
+    try:
+        return all((bundle / n).stat().st_size == size for n, size in listing.sizes_bytes.items())
+    except OSError:
+        return False
+
+
+def _install(staging: Path, target: Path, *, reusable: bool) -> None:
+    sizes = {file.name: file.stat().st_size for file in staging.iterdir()}
+    listing = _Listing(bundle=target.name, sizes_bytes=sizes, reusable=reusable)
+    (staging / _LISTING).write_text(listing.model_dump_json(), encoding="utf-8")
+    if not target.exists():
+        target.parent.mkdir(exist_ok=True)
+        staging.rename(target)
+        return
+    earlier = _listing(target)
+    for name in [*sizes, _LISTING]:
+        (staging / name).replace(target / name)
+    for name in earlier.sizes_bytes.keys() - sizes.keys() if earlier else ():
+        (target / Path(name).name).unlink(missing_ok=True)

@@ -1,0 +1,204 @@
+"""The ranking that the site, the terminal and the leaderboard asset share."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from rungwise.core.metrics import Metric, Score
+from rungwise.core.results import Result, comparable_groups
+from rungwise.report.wording import counted, error_range, setting_value, spoken
+
+
+class View(NamedTuple):
+    """One metric in one condition and split: what a ladder or a table of scores shows."""
+
+    metric: str
+    condition: str | None = None
+    split: str | None = None
+
+    @classmethod
+    def of(cls, score: Score) -> "View":
+        return cls(score.metric, score.condition, score.split)
+
+    @property
+    def setting(self) -> str:
+        """The condition and split, or nothing where there are none."""
+        return ", ".join(filter(None, (self.condition, self.split)))
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, (spoken(self.metric), self.setting)))
+
+    def scores(self, result: Result) -> dict[str | None, Score]:
+        """By rung, in order. The overall score is under None."""
+        return {s.rung: s for s in result.scores if (s.metric, s.condition, s.split) == self}
+
+
+@dataclass(frozen=True)
+class Entry:
+    result: Result
+    # None for references, and for results with errors or without the ranking's view.
+    rank: int | None
+    score: Score | None  # overall, in the ranking's view
+    # Short phrases to show beside the score, such as `reference` or `one training seed`.
+    marks: tuple[str, ...]
+    # Its values of the settings in which the ranked models differ.
+    settings: Mapping[str, str]
+
+    @property
+    def label(self) -> str:
+        return self.result.model.label
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Results on the same data: the ranked, best first, then the unranked, then the references."""
+
+    benchmark: str
+    title: str
+    dataset: str
+    profile: str
+    # The dataset, with the profile and the data's digest where they tell two rankings apart.
+    name: str
+    rung_name: str
+    metric: Metric
+    view: View
+    stand_ins: tuple[str, ...]  # show these wherever the numbers are shown
+    entries: tuple[Entry, ...]
+
+    @property
+    def results(self) -> list[Result]:
+        return [entry.result for entry in self.entries]
+
+
+def rank(results: Iterable[Result]) -> list[Ranking]:
+    """One ranking for each set of data. Results without scores, as of ingestion, are in none."""
+    groups = comparable_groups(result for result in results if result.headline)
+    return [_ranking(group, name) for group, name in zip(groups, set_names(groups), strict=True)]
+
+
+def set_names(groups: Sequence[Sequence[Result]]) -> list[str]:
+    """For each comparable group, the shortest name that no other of its benchmark has."""
+    firsts = [group[0] for group in groups]
+    names = []
+    for first in firsts:
+        profiles = [
+            other.request.profile
+            for other in firsts
+            if (other.benchmark, other.dataset) == (first.benchmark, first.dataset)
+        ]
+        parts = [first.dataset]
+        if len(set(profiles)) > 1 or first.request.profile == "smoke":
+            parts.append(f"{first.request.profile} profile")
+        if profiles.count(first.request.profile) > 1:
+            parts.append(f"data {first.scope.data_digest[:6]}")
+        names.append(" · ".join(parts))
+    return names
+
+
+def views(results: Iterable[Result]) -> list[View]:
+    """Every metric, condition and split that any of `results` has a score in."""
+    scores = (score for result in results for score in result.scores)
+    return [View(*view) for view in dict.fromkeys((s.metric, s.condition, s.split) for s in scores)]
+
+
+def items_run(result: Result) -> tuple[int, int] | None:
+    """How many items a limited run met, and how many the full set has. None if it met all."""
+    if not (score := result.headline):
+        return None
+    full = sum(
+        stratum.items
+        for stratum in result.scope.population
+        if stratum.split in (None, score.split) and stratum.condition in (None, score.condition)
+    )
+    return (score.items, full) if score.items < full else None
+
+
+def all_settings(result: Result) -> dict[str, str]:
+    """The limit, the benchmark's settings and the model's own, as text under dotted keys."""
+    nested = {"limit": result.request.limit, **result.settings, "model": result.model.settings}
+    return {key: setting_value(value) for key, value in _flattened(nested)}
+
+
+def _ranking(group: Sequence[Result], name: str) -> Ranking:
+    models = [result for result in group if not result.model.is_reference] or list(group)
+    view = Counter(View.of(r.headline) for r in models if r.headline).most_common(1)[0][0]
+    metric = next(m for result in models for m in result.metrics if m.name == view.metric)
+    scored = [(result, view.scores(result).get(None)) for result in group]
+
+    def badness(score: Score | None) -> float:
+        if score is None or score.score is None:
+            return float("inf")
+        return -score.score if metric.higher_is_better else score.score
+
+    def competes(result: Result, score: Score | None) -> bool:
+        measured = score is not None and score.score is not None
+        return measured and not result.has_errors and not result.model.is_reference
+
+    rivals = [badness(score) for result, score in scored if competes(result, score)]
+    differing = _differing_settings(models)
+    entries = [
+        Entry(
+            result,
+            1 + sum(rival < badness(score) for rival in rivals)
+            if competes(result, score)
+            else None,
+            score,
+            tuple(_marks(result, metric, view, score)),
+            differing.get(result.model.label, {}),
+        )
+        for result, score in scored
+    ]
+    entries.sort(key=lambda e: (e.result.model.is_reference, not e.rank, badness(e.score), e.label))
+    first = group[0]
+    return Ranking(
+        benchmark=first.benchmark,
+        title=first.title,
+        dataset=first.dataset,
+        profile=first.request.profile,
+        name=name,
+        rung_name=first.rung_name,
+        metric=metric,
+        view=view,
+        stand_ins=stand_ins(group),
+        entries=tuple(entries),
+    )
+
+
+def stand_ins(results: Iterable[Result]) -> tuple[str, ...]:
+    """What stands in for the real thing in any of `results`."""
+    return tuple(dict.fromkeys(r.scope.stand_in for r in results if r.scope.stand_in))
+
+
+def _marks(result: Result, metric: Metric, view: View, score: Score | None) -> Iterator[str]:
+    if result.model.is_reference:
+        yield "reference"
+    if result.imported_from:
+        yield f"imported from {result.imported_from}"
+    if score is None:
+        yield f"no score for {view}"
+    elif score.errors:
+        yield f"{counted(score.errors, 'error')}: {error_range(metric, score)}"
+    elif result.has_errors:
+        yield "errors in another condition or split"
+    if score is not None and score.seeds == 1:
+        yield "one training seed"
+    if limited := items_run(result):
+        yield f"{limited[0]:,} of {limited[1]:,} items"
+
+
+def _differing_settings(results: Sequence[Result]) -> dict[str, dict[str, str]]:
+    settings = {result.model.label: all_settings(result) for result in results}
+    keys = dict.fromkeys(key for own in settings.values() for key in own)
+    differing = [key for key in keys if len({own.get(key) for own in settings.values()}) > 1]
+    return {
+        label: {key: own[key] for key in differing if key in own} for label, own in settings.items()
+    }
+
+
+def _flattened(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in nested.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

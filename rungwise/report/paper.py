@@ -1,0 +1,181 @@
+"""For a paper: a LaTeX table, a paragraph that states the protocol, and the plots as PDF."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rungwise.core.benchmark import Benchmark
+from rungwise.core.files import write_whole, writing_whole
+from rungwise.core.metrics import Metric, Score
+from rungwise.core.results import Result, comparable_groups, current_results
+from rungwise.core.store import Store
+from rungwise.report.leaderboard import Entry, Ranking, View, items_run, rank
+from rungwise.report.pdfs import PDF_INDEX, index_text, named_plots
+from rungwise.report.plots import merged_order, render
+from rungwise.report.wording import counted, error_range, listed, sentence, span
+
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{character: f"{{{character}}}" for character in "[]*"},  # harmless after `\\` too
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': "''",
+    "–": "--",
+    "—": "---",
+    "−": "$-$",
+    "·": r"$\cdot$",
+    "×": r"$\times$",
+    "∞": r"$\infty$",
+    "’": "'",
+}
+
+
+def latex_table(results: Sequence[Result]) -> str:
+    """A `booktabs` table of the headline score by rung, for each set of data in `results`."""
+    return "\n\n".join(_table(ranking) for ranking in rank(results))
+
+
+def protocol_paragraph(result: Result) -> str:
+    """What was run, on what, and how it was scored, in words that a paper could print."""
+    return " ".join(filter(None, map(sentence, _protocol_sentences(result))))
+
+
+def write_pdfs(store: Store, benchmarks: Mapping[str, Benchmark[Any]], folder: Path) -> list[Path]:
+    """Writes the report's plots to `folder`/pdf. A site built there afterwards links to them."""
+    plots = {
+        name: plot
+        for group in comparable_groups(current_results(store))
+        for name, plot in named_plots(group, benchmarks.get(group[0].benchmark))
+    }
+    for name, plot in plots.items():
+        with writing_whole(folder / name) as file:
+            file.write(render(plot, "pdf"))
+    write_whole(folder / PDF_INDEX, index_text(plots))
+    return [folder / name for name in plots]
+
+
+def _protocol_sentences(result: Result) -> Iterator[str]:
+    model, revision, score = result.model, result.model_identity.revision, result.headline
+    data = f"{result.title} ({result.dataset}, {result.request.profile} profile)"
+    if score is None:
+        yield f"Rungwise read {data} on {result.finished_at:%Y-%m-%d}"
+    else:
+        # A local path says nothing to a paper's readers.
+        spec = f"{model.kind}:{Path(model.name).name}" if model.name[:1] == "/" else model.spec
+        label = spec if model.label == model.spec else model.label
+        known_as = [spec] * (spec != label) + [f"revision {revision}"] * bool(revision)
+        name = f"{label} ({', '.join(known_as)})" if known_as else label
+        if result.imported_from:
+            yield f"The trials of {name} on {data} were imported from {result.imported_from}"
+        else:
+            yield f"We evaluated {name} on {data} with Rungwise on {result.finished_at:%Y-%m-%d}"
+    yield result.scope.protocol
+    if result.scope.stand_in:
+        yield f"These results use a stand-in: {result.scope.stand_in}"
+    if score is not None:
+        yield from _statistics_sentences(result, score)
+    yield from result.scope.notes
+    yield result.model_identity.caveat or ""
+
+
+def _statistics_sentences(result: Result, score: Score) -> Iterator[str]:
+    setting = View.of(score).setting
+    yield (
+        f"The score{f' ({setting})' * bool(setting)} rests on {counted(score.n, 'trial')} of "
+        f"{counted(score.items, 'item')}"
+    )
+    if limited := items_run(result):
+        yield f"These are a sample of the {limited[1]:,} items, weighted to the full set"
+    seeds = f" and by training seed ({score.seeds} seeds)" if score.seeds > 1 else ""
+    yield f"Intervals are 95%, clustered by item or task{seeds}"
+    if score.seeds == 1:
+        yield "One training seed was used, so they leave out variation between training runs"
+    failures = {"cut off": score.cut_off, "refused": score.refused, "too long": score.too_long}
+    if named := [f"{count:,} {how}" for how, count in failures.items() if count]:
+        yield f"Trials without a full answer ({listed(named)}) count as failures"
+    if score.errors:
+        yield (
+            f"{counted(score.errors, 'trial')} ended in an error and had no part in the score "
+            f"({error_range(result.metric(score.metric), score)})"
+        )
+
+
+def _table(ranking: Ranking) -> str:
+    ladders = [ranking.view.scores(entry.result) for entry in ranking.entries]
+    rungs = merged_order([rung for rung in ladder if rung is not None] for ladder in ladders)
+    lines = [r"\toprule"]
+    if rungs:
+        lines += [
+            rf" & \multicolumn{{{len(rungs)}}}{{c}}{{{_escaped(ranking.rung_name)}}} & \\",
+            rf"\cmidrule(lr){{2-{len(rungs) + 1}}}",
+        ]
+    lines += [_row(["Model", *map(_escaped, rungs), "Overall"]), r"\midrule"]
+    notes = []
+    for entry, ladder in zip(ranking.entries, ladders, strict=True):
+        label = _escaped(entry.label)
+        if note := _note(entry):
+            if note not in notes:
+                notes.append(note)
+            label += rf"\textsuperscript{{{notes.index(note) + 1}}}"
+        scores = [ladder.get(rung) for rung in [*rungs, None]]
+        lines += [
+            _row([label, *(_score(ranking.metric, score) for score in scores)]),
+            _row(["", *(_interval(ranking.metric, score) for score in scores)]),
+        ]
+    caption = [
+        _escaped(f"{ranking.title}, {ranking.name}: {ranking.view}, with 95% intervals."),
+        *(_escaped(sentence(f"Stand-in: {stand_in}")) for stand_in in ranking.stand_ins),
+        *(rf"\textsuperscript{{{n}}}{_escaped(sentence(note))}" for n, note in enumerate(notes, 1)),
+    ]
+    return "\n".join(
+        [
+            r"% Needs \usepackage{booktabs}.",
+            r"\begin{table}",
+            r"\centering\small\setlength{\tabcolsep}{4pt}",
+            rf"\caption{{{' '.join(caption)}}}",
+            rf"\begin{{tabular}}{{l{'c' * (len(rungs) + 1)}}}",
+            *lines,
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+    )
+
+
+def _note(entry: Entry) -> str:
+    settings = [f"{key} = {value[:60]}" for key, value in entry.settings.items()]
+    return "; ".join([*entry.marks, *settings])
+
+
+def _row(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _score(metric: Metric, score: Score | None) -> str:
+    return _escaped(metric.format(score.score if score else None))
+
+
+def _interval(metric: Metric, score: Score | None) -> str:
+    if score is None or score.score is None:
+        return ""
+    return rf"{{\scriptsize {_escaped(span(metric, score.low, score.high).removesuffix('%'))}}}"
+
+
+def _escaped(text: str) -> str:
+    """`text` as pdfLaTeX prints it. What its standard fonts lack is given by code point."""
+
+    def escape(character: str) -> str:
+        if character in _LATEX:
+            return _LATEX[character]
+        latin = "À" <= character <= "ÿ" and character not in "ÐðÞþ"
+        if latin or (character.isascii() and character.isprintable()):
+            return character
+        return f"(U+{ord(character):04X})"
+
+    return "".join(map(escape, re.sub(r"\s+", " ", unicodedata.normalize("NFC", text))))

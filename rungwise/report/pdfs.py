@@ -1,0 +1,58 @@
+"""Which plots go into the `pdf` folder under which names, and how pages find them again."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rungwise.core.benchmark import Benchmark
+from rungwise.core.fingerprint import fingerprint, slug
+from rungwise.core.results import Result
+from rungwise.core.sections import LinePlot
+from rungwise.report.analyses import sections_of
+from rungwise.report.leaderboard import views
+from rungwise.report.plots import checkpoints, drawable, ladder
+
+PDF_INDEX = "pdf/plots.json"
+
+
+def named_plots(
+    results: Sequence[Result], benchmark: Benchmark[Any] | None
+) -> Iterator[tuple[str, LinePlot]]:
+    """Every plot of a comparable group, under a name that stays the same when its scores change."""
+    plots = [(f"ladder {view}", ladder(results, view)) for view in views(results)]
+    if steps := checkpoints(results):
+        plots.append(("checkpoints", steps))
+    for section in sections_of(benchmark, results)[0] if benchmark else ():
+        own = [block for block in section.blocks if isinstance(block, LinePlot)]
+        plots += [(f"{section.title} {n}", plot) for n, plot in enumerate(own, 1)]
+    first = results[0]
+    group = slug(first.benchmark, first.dataset, first.request.profile, first.scope.data_digest[:6])
+    for name, plot in plots:
+        yield f"pdf/{group.rpartition('_')[0]}/{slug(name)}.pdf", plot
+
+
+def index_text(plots: Mapping[str, LinePlot]) -> str:
+    return json.dumps({name: _digest(plot) for name, plot in plots.items()}, indent=1)
+
+
+class PdfLinks:
+    """The PDFs in a site's folder. One that shows older scores is never linked."""
+
+    def __init__(self, folder: Path) -> None:
+        try:
+            index = dict(json.loads((folder / PDF_INDEX).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            index = {}
+        self._names = {
+            str(digest): name
+            for name, digest in index.items()
+            if name.startswith("pdf/") and (folder / name).is_file()
+        }
+
+    def __call__(self, plot: LinePlot) -> str | None:
+        return self._names.get(_digest(plot)) if self._names else None
+
+
+def _digest(plot: LinePlot) -> str:
+    return fingerprint(drawable(plot))

@@ -1,0 +1,135 @@
+"""The plots that every benchmark gets, as data, and any `LinePlot` as an image file."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from rungwise.core.metrics import Metric, Score
+from rungwise.core.results import Result
+from rungwise.core.sections import LinePlot, Point, Series
+from rungwise.report.leaderboard import View, rank, stand_ins, views
+from rungwise.report.wording import listed, sentence, spoken
+
+
+def ladder(results: Sequence[Result], view: View | None = None) -> LinePlot:
+    """Score against rung, with intervals: a line for each model, best first.
+
+    Without a `view` it shows the headline score, and for a single result each condition and split.
+    """
+    rankings = rank(results)
+    if not rankings:
+        return LinePlot(series=[], x_label="", y_label="", caption="Nothing was scored.")
+    first = rankings[0]
+    lines = [
+        (f"{entry.label} · {ranking.name}" if rankings[1:] else entry.label, entry.result, shown)
+        for ranking in rankings
+        for entry in ranking.entries
+        for shown in [view or ranking.view]
+    ]
+    if view is None and len(results) == 1:
+        own = [shown for shown in views(results) if shown.metric == first.metric.name]
+        if len(own) > 1:
+            lines = [(shown.setting or "main", results[0], shown) for shown in own]
+    name = (view or first.view).metric
+    metric = next(m for result in results for m in result.metrics if m.name == name)
+    series = [
+        Series(label=label, points=points, muted=result.model.is_reference and len(results) > 1)
+        for label, result, shown in lines
+        if (points := _rung_points(shown.scores(result)))
+    ]
+    only_view = lines[0][2] if len({shown for _, _, shown in lines}) == 1 else View(name)
+    subject = f"{first.title}, {listed([ranking.name for ranking in rankings])}: {only_view}"
+    return _score_plot(series, metric, first.rung_name, subject, results)
+
+
+def checkpoints(results: Sequence[Result]) -> LinePlot | None:
+    """Score against training step, a line for each training run. None if there are none."""
+    steps = [r for r in results if r.model.series is not None and r.model.step is not None]
+    if not (rankings := rank(steps)):
+        return None
+    ranking = rankings[0]
+    runs: dict[str, list[Point]] = {}
+    for entry in sorted(ranking.entries, key=lambda entry: entry.result.model.step or 0):
+        model = entry.result.model
+        if entry.score and (point := _point(model.step or 0, entry.score)):
+            runs.setdefault(str(model.series), []).append(point)
+    series = [Series(label=run, points=points) for run, points in sorted(runs.items())]
+    subject = f"{ranking.title}, {ranking.name}: {ranking.view}"
+    return _score_plot(series, ranking.metric, "training step", subject, steps)
+
+
+def render(plot: LinePlot, format: Literal["png", "svg", "pdf"]) -> bytes:
+    """The plot with its caption, on white. Equal plots give equal bytes."""
+    from rungwise.report.figure import draw
+
+    drawn = drawable(plot)
+    return draw(drawn, categories(drawn), format)
+
+
+def drawable(plot: LinePlot) -> LinePlot:
+    """`plot` without what its axes cannot show: NaN, infinity, and zero or less on a log scale."""
+    named = any(isinstance(point.x, str) for series in plot.series for point in series.points)
+
+    def fits(value: float | None, log: bool) -> bool:
+        return value is not None and math.isfinite(value) and (value > 0 or not log)
+
+    def kept(points: Iterable[Point]) -> list[Point]:
+        return [
+            Point(
+                x=f"{p.x:g}" if named and not isinstance(p.x, str) else p.x,
+                y=p.y,
+                low=p.low if fits(p.low, plot.log_y) else None,
+                high=p.high if fits(p.high, plot.log_y) else None,
+            )
+            for p in points
+            if fits(p.y, plot.log_y) and (isinstance(p.x, str) or fits(p.x, plot.log_x))
+        ]
+
+    series = [s.model_copy(update={"points": kept(s.points)}) for s in plot.series]
+    return plot.model_copy(update={"series": [s for s in series if s.points]})
+
+
+def categories(plot: LinePlot) -> list[str]:
+    """The names along a categorical x axis, and none for a numeric one."""
+    return merged_order([p.x for p in s.points if isinstance(p.x, str)] for s in plot.series)
+
+
+def merged_order(orders: Iterable[Sequence[str]]) -> list[str]:
+    """One order that agrees with each of `orders`, though each may lack some of the names."""
+    merged: list[str] = []
+    for order in sorted(orders, key=len, reverse=True):
+        place = len(merged)
+        for name in reversed(list(dict.fromkeys(order))):
+            if name in merged:
+                place = merged.index(name)
+            else:
+                merged.insert(place, name)
+    return merged
+
+
+def _rung_points(scores: dict[str | None, Score]) -> list[Point]:
+    shown = [score for score in scores.values() if score.rung is not None] or scores.values()
+    return [point for score in shown if (point := _point(score.rung or "all", score))]
+
+
+def _point(x: str | float, score: Score) -> Point | None:
+    if score.score is None:
+        return None
+    return Point(x=x, y=score.score, low=score.low, high=score.high)
+
+
+def _score_plot(
+    series: Sequence[Series], metric: Metric, x_label: str, subject: str, results: Sequence[Result]
+) -> LinePlot:
+    caption = [f"{subject}, with 95% intervals."]
+    if failing := [result.model.label for result in results if result.has_errors]:
+        caption.append(f"Trials that ended in an error are left out ({listed(failing)}).")
+    caption += [sentence(f"Stand-in: {stand_in}") for stand_in in stand_ins(results)]
+    unit = f" ({metric.unit})" if metric.unit else ""
+    return LinePlot(
+        series=series,
+        x_label=x_label,
+        y_label=spoken(metric.name) + unit,
+        caption=" ".join(caption),
+        percent=metric.is_rate,
+    )

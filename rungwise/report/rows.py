@@ -1,0 +1,198 @@
+"""Writes trials and catalogues as the scripts that static/rows.js searches and pages through.
+
+A page opened from a disk may load scripts, but may not fetch files. So each file is one statement:
+
+    <name>.js        the number of rows, and for every row the short values that filters need
+    <name>-<n>.js    the nth chunk of rows in full, loaded when one of them is shown or searched
+
+A column of text is written as its distinct `values` and a `code` for each row.
+"""
+
+import json
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from rungwise.core.errors import RungwiseError
+from rungwise.core.fingerprint import fingerprint
+from rungwise.core.metrics import Metric
+from rungwise.core.results import Result
+from rungwise.core.sections import Entry
+from rungwise.core.trials import DETAILS_FILE, TRIALS_FILE, Trial, details_table
+
+IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+VIDEOS = (".mp4",)
+_CHUNK_BYTES = 400_000
+_FEWEST_ROWS, _MOST_ROWS = 10, 2000  # in a chunk
+_MOST_CHOICES = 300  # in a filter
+
+Column = dict[str, Any]
+
+
+def write_trials(result: Result, folder: Path) -> bool:
+    """Writes `rows.js` and its chunks. False if an image or a video could not be copied."""
+    artifact = result.artifact("trials")
+    trials = artifact.read_table(TRIALS_FILE).combine_chunks()
+    details = pq.ParquetFile(artifact.path(DETAILS_FILE))
+    groups = range(details.num_row_groups)
+    size_bytes = sum(details.metadata.row_group(group).total_byte_size for group in groups)
+    per_chunk = _rows_per_chunk(len(trials), size_bytes)
+    media = _MediaCopier(folder, artifact.path)
+    factors, metrics, usage = (_spread(trials[name]) for name in ("factors", "metrics", "usage"))
+    for number, cells in enumerate(_evenly(details.iter_batches(per_chunk), per_chunk)):
+        start = number * per_chunk
+        rows = trials.slice(start, per_chunk)
+        chunk = {
+            "title": rows["item"].to_pylist(),
+            "answer": rows["answer"].to_pylist(),
+            "sample": rows["sample"].to_pylist(),
+            "factors": [[k, v.slice(start, per_chunk).to_pylist()] for k, v in factors.items()],
+            "numbers": [
+                [key, _numbers(values.slice(start, per_chunk))]
+                for key, values in (metrics | usage).items()
+            ],
+            "details": _details(cells, media),
+        }
+        _write_script(folder / f"rows-{number}.js", chunk)
+    headline = result.metrics[0] if result.metrics else Metric(name="")
+    values = (metrics | usage).get(headline.key, pa.nulls(len(trials), pa.float64()))
+    index = {
+        "count": len(trials),
+        "perChunk": per_chunk,
+        "filters": list(_filters(result, trials, factors, outcomes(headline, values))),
+        "scores": _numbers(values),
+        "metric": {"name": headline.key, "higherIsBetter": headline.higher_is_better},
+        "sampled": bool(pc.max(trials["sample"]).as_py()),
+    }
+    _write_script(folder / "rows.js", index)
+    return media.all_copied
+
+
+def write_catalogue(entries: Sequence[Entry], folder: Path, name: str) -> bool:
+    """Writes `<name>.js` and its chunks. False if an image or a video could not be copied."""
+    details = details_table(Trial(item="", details=entry.details) for entry in entries)
+    per_chunk = _rows_per_chunk(len(entries), details.nbytes)
+    media = _MediaCopier(folder, Path)
+    for number, cells in enumerate(_evenly(details.to_batches(per_chunk), per_chunk)):
+        titles = [entry.title for entry in entries[number * per_chunk :][:per_chunk]]
+        chunk = {"title": titles, "details": _details(cells, media)}
+        _write_script(folder / f"{name}-{number}.js", chunk)
+    index = {"count": len(entries), "perChunk": per_chunk, "filters": []}
+    _write_script(folder / f"{name}.js", index)
+    return media.all_copied
+
+
+def copy_media(source: Path, folder: Path) -> str:
+    """Copies an image or a video into a bundle, under a name that is safe in an address."""
+    suffix = source.suffix.lower()
+    if suffix not in IMAGES + VIDEOS:
+        raise RungwiseError(f"{source.name} is not a PNG, JPEG, GIF, WebP or MP4 file.")
+    name = fingerprint(str(source)) + suffix
+    if not (folder / name).exists():
+        shutil.copyfile(source, folder / name)
+    return name
+
+
+def outcomes(metric: Metric, values: "pa.Array") -> "pa.Array":
+    """`right`, `partly right` or `wrong` for each trial. Null where the metric is no rate."""
+    if not metric.is_rate:
+        return pa.nulls(len(values), pa.string())
+    numbers = values.to_numpy(zero_copy_only=False)
+    good = numbers if metric.higher_is_better else 1 - numbers
+    codes = np.select([good >= 1, good > 0, good <= 0], [0, 1, 2], default=3)
+    return pa.array(["right", "partly right", "wrong", None]).take(codes)
+
+
+class _MediaCopier:
+    def __init__(self, folder: Path, locate: Callable[[str], Path]) -> None:
+        self._folder, self._locate = folder, locate
+        self.all_copied = True
+
+    def __call__(self, name: str) -> str | None:
+        try:
+            return copy_media(self._locate(name), self._folder)
+        except (RungwiseError, KeyError, FileNotFoundError):
+            self.all_copied = False
+            return None
+
+
+def _filters(
+    result: Result, trials: "pa.Table", factors: dict[str, "pa.Array"], outcome: "pa.Array"
+) -> Iterator[Column]:
+    columns = {
+        ("rung", result.rung_name): trials["rung"],
+        ("outcome", "outcome"): outcome,
+        ("status", "status"): trials["status"],
+        ("condition", "condition"): trials["condition"],
+        ("split", "split"): trials["split"],
+        ("seed", "training seed"): trials["train_seed"].cast(pa.string()),
+        **{(f"factor.{name}", name): values for name, values in factors.items()},
+    }
+    ordered = trials.group_by("rung").aggregate([("rung_order", "min")]).sort_by("rung_order_min")
+    for (key, label), values in columns.items():
+        column = _coded(values)
+        if column["values"] and (key == "rung" or len(column["values"]) <= _MOST_CHOICES):
+            order = {"order": ordered["rung"].drop_null().to_pylist()} if key == "rung" else {}
+            yield {"key": key, "label": label, **column, **order}
+
+
+def _details(cells: "pa.Array", media: _MediaCopier) -> Column:
+    flat = cells.flatten()
+    kinds, texts = _coded(flat.field("kind")), _coded(flat.field("text"))
+    files = {}
+    if {"image", "video"} & set(kinds["values"]):
+        for kind, text in zip(kinds["codes"], texts["codes"], strict=True):
+            if kinds["values"][kind] in ("image", "video"):
+                files[text] = media(texts["values"][text])
+    return {
+        "starts": (cells.offsets.to_numpy() - cells.offsets[0].as_py()).tolist(),
+        "label": _coded(flat.field("label")),
+        "kind": kinds,
+        "text": texts,
+        "files": files,  # by the code of the text that names them
+    }
+
+
+def _evenly(batches: Iterable["pa.RecordBatch"], size: int) -> Iterator["pa.Array"]:
+    """The batches' one column in pieces of `size` rows, wherever the batches happen to end."""
+    waiting = None
+    for batch in batches:
+        waiting = batch[0] if not waiting else pa.concat_arrays([waiting, batch[0]])
+        while len(waiting) >= size:
+            yield waiting.slice(0, size)
+            waiting = waiting.slice(size)
+    if waiting:
+        yield waiting
+
+
+def _spread(column: "pa.ChunkedArray") -> dict[str, "pa.Array"]:
+    maps = column.combine_chunks()
+    return {key: pc.map_lookup(maps, key, "first") for key in pc.unique(maps.keys).to_pylist()}
+
+
+def _coded(values: "pa.Array | pa.ChunkedArray") -> Column:
+    whole = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    encoded = whole.dictionary_encode()
+    codes = encoded.indices.fill_null(-1).to_numpy().tolist()
+    return {"values": encoded.dictionary.to_pylist(), "codes": codes}
+
+
+def _numbers(values: "pa.Array") -> list[float]:
+    """NaN, which a script may hold, stands for a missing value."""
+    numbers: list[float] = values.to_numpy(zero_copy_only=False).tolist()
+    return numbers
+
+
+def _rows_per_chunk(rows: int, size_bytes: int) -> int:
+    return max(_FEWEST_ROWS, min(_MOST_ROWS, _CHUNK_BYTES * rows // max(size_bytes, 1)))
+
+
+def _write_script(path: Path, value: Column) -> None:
+    text = json.dumps(value, separators=(",", ":"))
+    path.write_text(f"document.currentScript.data={text}", encoding="ascii")

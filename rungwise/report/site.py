@@ -1,0 +1,204 @@
+"""Builds the report: a static site, made from the store alone, that opens offline.
+
+index.html               the leaderboard
+<benchmark>.html         a benchmark's first set of data; <benchmark>_<set>.html are the others
+<page>.trials.html       the single trials behind a page
+files/                   styles, scripts, trials and media: see `folder`
+"""
+
+import importlib.util
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from rungwise.core.artifact import DamagedError
+from rungwise.core.benchmark import Benchmark
+from rungwise.core.claims import ClaimVerdict
+from rungwise.core.errors import RungwiseError
+from rungwise.core.fingerprint import code_digest, file_digest, fingerprint, slug
+from rungwise.core.results import Result, comparable_groups, current_results, result_history
+from rungwise.core.store import Store
+from rungwise.report.analyses import analyse
+from rungwise.report.checks import gather
+from rungwise.report.folder import INDEX, SiteFolder
+from rungwise.report.history import runs
+from rungwise.report.leaderboard import Ranking, rank, set_names
+from rungwise.report.regrade import earlier_scoring
+from rungwise.report.templating import Templates
+
+_STATIC = Path(__file__).parent / "static"
+
+
+@dataclass(frozen=True)
+class Page:
+    """One comparable group of results."""
+
+    stem: str
+    name: str  # of the set
+    results: Sequence[Result]  # in the ranking's order
+    ranking: Ranking | None  # None where nothing is scored
+    benchmark: Benchmark[Any] | None
+    verdicts: Sequence[ClaimVerdict]
+    regressions: Sequence[Mapping[str, Any]]
+    drift: Sequence[Mapping[str, Any]]  # how its source has changed or broken since
+
+    @property
+    def title(self) -> str:
+        return self.results[0].title
+
+    @property
+    def address(self) -> str:
+        return f"{self.stem}.html"
+
+    @property
+    def trials_address(self) -> str:
+        return f"{self.stem}.trials.html"
+
+
+def build_site(
+    store: Store,
+    benchmarks: Mapping[str, Benchmark[Any]],
+    verdicts: Sequence[ClaimVerdict],
+    folder: Path,
+) -> Path:
+    """Brings the site in `folder` up to date with the store, and returns its index page."""
+    folder = folder.resolve()
+    try:
+        with store.lock(f"report-{fingerprint(str(folder))}"):
+            site = SiteFolder(folder)
+            site.publish(dict(_render_all(store, site, _plan(store, benchmarks, verdicts))))
+    except OSError as error:
+        raise RungwiseError(f"Cannot write the report to {folder}: {error}") from error
+    return folder / INDEX
+
+
+def _plan(
+    store: Store, benchmarks: Mapping[str, Benchmark[Any]], verdicts: Sequence[ClaimVerdict]
+) -> list[list[Page]]:
+    """The pages of each benchmark."""
+    groups = comparable_groups(current_results(store))
+    regressions = store.read_state("regressions") or {}
+    drift = store.read_state("drift") or []
+    chapters = []
+    named = zip(groups, set_names(groups), strict=True)
+    for benchmark, own in groupby(named, key=lambda pair: pair[0][0].benchmark):
+        # The set that the most models met opens the chapter.
+        sets = sorted(own, key=lambda pair: (pair[0][0].request.profile == "smoke", -len(pair[0])))
+        is_plain = re.fullmatch(r"[a-z0-9-]{1,60}", benchmark) and benchmark != "index"
+        stem = benchmark if is_plain else slug(benchmark)
+        pages: list[Page] = []
+        for group, name in sets:
+            ranking = next((replace(found, name=name) for found in rank(group)), None)
+            ranked = ranking.results if ranking else []
+            keys = (f"{benchmark}/{result.request.key}" for result in group)
+            source = (benchmark, group[0].dataset)
+            pages.append(
+                Page(
+                    stem=f"{stem}_{slug(name)}" if pages else stem,
+                    name=name,
+                    results=[*ranked, *(result for result in group if not result.headline)],
+                    ranking=ranking,
+                    benchmark=benchmarks.get(benchmark),
+                    verdicts=_verdicts_on(group, groups, verdicts),
+                    regressions=[regressions[key] for key in keys if key in regressions],
+                    drift=[d for d in drift if (d["benchmark"], d["dataset"]) == source],
+                )
+            )
+        chapters.append(pages)
+    return chapters
+
+
+def _verdicts_on(
+    group: Sequence[Result], groups: Sequence[Sequence[Result]], verdicts: Sequence[ClaimVerdict]
+) -> list[ClaimVerdict]:
+    def place(result: Result) -> tuple[str, str, str]:
+        return (result.benchmark, result.dataset, result.request.profile)
+
+    here = place(group[0])
+    # After a set's data has changed, its name stands on two pages, each with its own models.
+    others = (other for other in groups if other is not group and place(other[0]) == here)
+    elsewhere = {result.model.label for other in others for result in other}
+    return [
+        verdict
+        for verdict in verdicts
+        if (verdict.benchmark, verdict.dataset, verdict.profile) == here
+        and not elsewhere.intersection([verdict.model, *verdict.model.split(" vs ")])
+    ]
+
+
+def _render_all(
+    store: Store, site: SiteFolder, chapters: Sequence[Sequence[Page]]
+) -> Iterator[tuple[str, str]]:
+    templates = Templates(site.root, chapters=chapters, static=_static_bundle(site))
+    for chapter in chapters:
+        for page in chapter:
+            histories = {r.model.label: _history(store, r) for r in page.results}
+            earlier = {
+                label: scoring
+                for label, history in histories.items()
+                if (scoring := earlier_scoring(history))
+            }
+            evidence = gather(page.results, page.benchmark)
+            trials = _trial_bundles(site, page.results, evidence.damaged)
+            shared = {"page": page, "chapter": chapter, "trials": trials, "evidence": evidence}
+            text = templates.render(
+                "benchmark.html",
+                analyses=analyse(site, page.benchmark, page.results, earlier),
+                histories={label: runs(found) for label, found in histories.items() if found[1:]},
+                **shared,
+            )
+            yield page.address, text
+            if page.ranking:
+                yield page.trials_address, templates.render("trials.html", **shared)
+    yield INDEX, templates.render("index.html", skipped=store.read_state("skipped") or {})
+
+
+def _history(store: Store, current: Result) -> list[Result]:
+    """It ends with `current`, even if another run has finished since that was read."""
+    history = result_history(store, current.request)
+    return [*(result for result in history if result.id < current.id), current]
+
+
+def _trial_bundles(
+    site: SiteFolder, results: Sequence[Result], damaged: dict[str, str]
+) -> dict[str, str]:
+    """The address of each model's trials. Those that cannot be read are added to `damaged`."""
+
+    def build(result: Result, folder: Path) -> bool:
+        from rungwise.report.rows import write_trials
+
+        return write_trials(result, folder)
+
+    addresses = {}
+    for result in filter(lambda result: result.headline, results):
+        identity = {
+            "trials": result.artifacts["trials"],
+            "names": [result.metrics[0], result.rung_name],
+            "code": code_digest("rungwise.report.rows"),
+        }
+        try:
+            addresses[result.model.label] = site.bundle("trials", identity, partial(build, result))
+        except DamagedError as error:
+            damaged[result.model.label] = str(error)
+    return addresses
+
+
+def _static_bundle(site: SiteFolder) -> str:
+    sources = {file.name: file for file in _STATIC.iterdir() if file.suffix in (".css", ".js")}
+    spec = importlib.util.find_spec("mathjax")
+    if spec and spec.origin:  # without it, pages show LaTeX as it was written
+        mathjax = Path(spec.origin).parent / "static" / "mathjax"
+        sources["mathjax.js"] = mathjax / "es5" / "tex-svg-full.js"
+        sources["mathjax-licence.txt"] = mathjax / "LICENSE"
+
+    def build(folder: Path) -> bool:
+        for name, source in sources.items():
+            shutil.copyfile(source, folder / name)
+        return True
+
+    return site.bundle("static", {name: file_digest(file) for name, file in sources.items()}, build)

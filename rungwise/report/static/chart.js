@@ -1,0 +1,174 @@
+// Draws a LinePlot as SVG, at the width of its figure. `templating.chart_data` gives the data.
+"use strict";
+
+const COLOURS = 8;
+const CHARACTER_PX = 6.6;
+const DENSE_POINTS = 24; // from here on, intervals become a band and dots are left out
+// A label keeps its colour from one plot of a page to the next, where that colour is free.
+const pageColours = new Map();
+
+class Chart {
+  constructor(figure) {
+    this.figure = figure;
+    this.plot = embeddedJson(figure);
+    this.series = this.plot.series;
+    this.canvas = html("div");
+    this.tooltip = html("div", { class: "tooltip", hidden: true });
+    if (!this.series.length) {
+      figure.prepend(html("p", { class: "faint" }, "There is nothing to plot."));
+      return;
+    }
+    this.assignColours();
+    this.legend = html("div", { class: "legend" });
+    figure.prepend(this.canvas, this.legend, this.tooltip);
+    this.drawLegend();
+    this.canvas.onpointermove = (event) => this.pointAt(event);
+    this.canvas.onpointerleave = () => this.pointAt(null);
+    new ResizeObserver(() => this.canvas.clientWidth !== this.width && this.draw()).observe(this.canvas);
+  }
+
+  /** The first few series stand in front, in colour. The rest are faint until they are chosen. */
+  assignColours() {
+    const [main, muted] = [false, true].map((kind) => this.series.filter((series) => series.muted === kind));
+    const front = this.plot.style === "bars" || main.length <= COLOURS ? main : main.slice(0, 5);
+    for (const series of muted) series.inFront = muted.length <= 4 || this.plot.style === "bars";
+    const isKnown = (series) => pageColours.has(series.label);
+    for (const series of [...front.filter(isKnown), ...front.filter((s) => !isKnown(s))]) this.bringForward(series);
+  }
+
+  bringForward(series) {
+    const taken = this.series.filter((other) => other.inFront && !other.muted).map((other) => other.colour);
+    const free = [pageColours.get(series.label), ...Array(COLOURS).keys()].find((n) => n != null && !taken.includes(n));
+    series.colour = free ?? taken.length % COLOURS;
+    series.inFront = true;
+    if (!pageColours.has(series.label)) pageColours.set(series.label, series.colour);
+  }
+
+  look(series) {
+    const coloured = series.inFront && !series.muted;
+    return {
+      class: `series ${series.muted ? "muted" : ""} ${series.inFront ? "" : "background"}`,
+      style: `--colour: var(${coloured ? `--series-${series.colour}` : "--faint"})`,
+    };
+  }
+
+  drawLegend() {
+    const entry = (series) => {
+      const button = html("button", { ...this.look(series), "aria-pressed": String(!!series.inFront) }, shortened(series.label, 90));
+      button.onpointerenter = () => this.light(series);
+      button.onpointerleave = () => this.light(null);
+      button.onclick = () => {
+        if (series.inFront) series.inFront = false;
+        else this.bringForward(series);
+        fill(button, { ...this.look(series), "aria-pressed": String(series.inFront) }, []);
+        this.draw();
+      };
+      return button;
+    };
+    this.legend.append(...this.series.map(entry));
+  }
+
+  formatY(value, digits) {
+    if (!this.plot.percent) return formatNumber(value);
+    return `${digits ? (100 * value).toFixed(digits) : formatNumber(100 * value)}%`;
+  }
+
+  draw() {
+    const { plot } = this;
+    const width = (this.width = this.canvas.clientWidth);
+    if (!width) return;
+    const points = this.series.flatMap((series) => series.points);
+    const [x, y] = [xAxis(plot, points, Math.max(3, Math.min(9, width / 100))), yAxis(plot, points)];
+    const yLabels = y.ticks.map((tick) => this.formatY(tick));
+    const xLabels = x.ticks.map((tick) => (typeof tick === "string" ? shortened(tick, 26) : formatTick(tick)));
+    const longest = (labels) => extent([1, ...labels.map((label) => label.length)])[1] * CHARACTER_PX;
+    const left = longest(yLabels) + 14;
+    const inner = width - left - 6;
+    const slanted = plot.categories.length > 0 && longest(xLabels) + 6 > inner / xLabels.length;
+    const [top, bottom] = [30, 30 + Math.max(190, Math.min(310, width * 0.38))];
+    const height = bottom + (slanted ? longest(xLabels) * 0.65 + 40 : 46);
+    const toX = (value) => left + inner * x.place(value);
+    const toY = (value) => bottom - (bottom - top) * y.place(value);
+    const every = Math.ceil(xLabels.length / (inner / 18));
+    const xLabel = (tick, n) => {
+      const turn = slanted ? { transform: `rotate(-38 ${toX(tick) + 4} ${bottom + 14})`, x: toX(tick) + 4 } : {};
+      const place = { x: toX(tick), y: bottom + (slanted ? 14 : 19), "text-anchor": slanted ? "end" : "middle" };
+      return n % every === 0 && svg("text", { ...place, ...turn }, xLabels[n]);
+    };
+    const title = (text, place) => svg("text", { class: "axis-title", ...place }, shortened(text, Math.floor(inner / CHARACTER_PX)));
+    this.marks = [];
+    const frame = { toX, toY, slot: inner * (x.slot ?? 0), floor: plot.log_y ? bottom : toY(0) };
+    // What matters most is drawn last, on top.
+    const layers = this.series.toReversed().sort((a, b) => !!a.inFront - !!b.inFront);
+    this.canvas.replaceChildren(
+      svg(
+        "svg",
+        { width, height, role: "img", "aria-label": `${plot.y_label} against ${plot.x_label}` },
+        y.ticks.map((tick) => svg("line", { class: "grid", x1: left, x2: width, y1: toY(tick), y2: toY(tick) })),
+        svg("line", { class: "baseline", x1: left, x2: width, y1: bottom, y2: bottom }),
+        y.ticks.map((tick, n) => svg("text", { x: left - 9, y: toY(tick) + 4, "text-anchor": "end" }, yLabels[n])),
+        x.ticks.map(xLabel),
+        title(plot.y_label, { x: 0, y: 12 }),
+        title(plot.x_label, { x: left + inner / 2, y: height - 5, "text-anchor": "middle" }),
+        layers.map((series) => (series.node = this.drawSeries(series, frame))),
+      ),
+    );
+  }
+
+  drawSeries(series, { toX, toY, slot, floor }) {
+    const { style } = this.plot;
+    // Series stand side by side within a category, so that their intervals can be told apart.
+    const beside = style === "bars" ? this.series : this.series.filter((other) => other.inFront);
+    const step = style === "bars" ? Math.min(44, (0.8 * slot) / beside.length) : Math.min(7, (0.5 * slot) / beside.length);
+    const shift = beside.includes(series) ? step * (beside.indexOf(series) - (beside.length - 1) / 2) : 0;
+    const marks = series.points.map((point) => {
+      const [y, low, high] = [point.y, point.low, point.high].map((value) => toY(value ?? point.y));
+      return { series, point, x: toX(point.x) + shift, y, low, high };
+    });
+    if (this.plot.categories.length) marks.sort((a, b) => a.x - b.x);
+    for (const mark of marks) this.marks.push(mark);
+    const path = (list, key) => list.map((mark) => `${mark.x},${mark[key]}`).join(" ");
+    const trace = svg("polyline", { class: "trace", points: path(marks, "y") });
+    const whiskers = marks
+      .filter((mark) => mark.low !== mark.high)
+      .map((mark) => svg("line", { class: "whisker", x1: mark.x, x2: mark.x, y1: mark.low, y2: mark.high }));
+    const group = (...children) => svg("g", this.look(series), ...children);
+    if (style === "bars") {
+      const column = ({ x, y }) =>
+        svg("rect", { class: "column", x: x - 0.45 * step, width: 0.9 * step, y: Math.min(y, floor), height: Math.max(1, Math.abs(floor - y)) });
+      return group(marks.map(column), whiskers);
+    }
+    if (style === "lines" && marks.length >= DENSE_POINTS) {
+      return group(svg("polygon", { class: "band", points: `${path(marks, "high")} ${path(marks.toReversed(), "low")}` }), trace);
+    }
+    const radius = series.inFront && !series.muted ? 4.2 : 2.6;
+    return group(whiskers, style === "lines" && trace, marks.map(({ x, y }) => svg("circle", { class: "dot", cx: x, cy: y, r: radius })));
+  }
+
+  light(lit) {
+    for (const series of this.series) series.node?.classList.toggle("lit", series === lit);
+  }
+
+  pointAt(event) {
+    const box = this.canvas.getBoundingClientRect();
+    const distance = (mark) => Math.hypot(mark.x - event.clientX + box.left, mark.y - event.clientY + box.top);
+    const nearest = event && this.marks.reduce((best, mark) => (distance(mark) < distance(best) ? mark : best));
+    const mark = nearest && distance(nearest) < 28 ? nearest : null;
+    this.light(mark?.series);
+    this.tooltip.hidden = !mark;
+    if (!mark) return;
+    const { x, y, low, high } = mark.point;
+    const ends = [low, high].map((end) => (end == null ? "?" : this.formatY(end, 1)));
+    const interval = low == null && high == null ? "" : ` (${ends.join(" to ")})`;
+    const place = `${this.plot.x_label} ${typeof x === "string" ? x : formatTick(x)}`;
+    this.tooltip.replaceChildren(html("b", {}, shortened(mark.series.label, 200)), `${place}: ${this.formatY(y, 1)}${interval}`);
+    const before = mark.x > this.width / 2;
+    this.tooltip.style.left = `${Math.max(0, before ? mark.x - this.tooltip.offsetWidth - 12 : mark.x + 12)}px`;
+    this.tooltip.style.top = `${mark.y - this.tooltip.offsetHeight - 8}px`;
+  }
+}
+
+/** Four digits take no separator, since they may be a year. */
+function formatTick(value) {
+  return Number.isInteger(value) && Math.abs(value) < 1e4 ? String(value) : formatNumber(value);
+}

@@ -1,0 +1,88 @@
+// Reads the files that `rows.py` writes: an index of every row, and chunks of rows on demand.
+"use strict";
+
+const CHUNKS_KEPT = 40;
+const CHUNKS_AHEAD = 4; // loaded while the current one is searched
+
+class Source {
+  static async open(address) {
+    return new Source(address, await loadScript(`${address}.js`));
+  }
+
+  constructor(address, index) {
+    this.address = address;
+    this.index = index;
+    this.chunks = new Map();
+  }
+
+  chunk(number) {
+    const chunk = this.chunks.get(number) ?? loadScript(`${this.address}-${number}.js`);
+    this.chunks.delete(number);
+    this.chunks.set(number, chunk);
+    if (this.chunks.size > CHUNKS_KEPT) this.chunks.delete(this.chunks.keys().next().value);
+    return chunk;
+  }
+
+  /** The rows that have the `chosen` value of each filter, in the order asked for. */
+  select(chosen) {
+    const { count, filters, scores, metric } = this.index;
+    let rows = chosen.has("row")
+      ? [Number(chosen.get("row"))].filter((row) => Number.isInteger(row) && row >= 0 && row < count)
+      : Array.from({ length: count }, (_, row) => row);
+    for (const { key, values, codes } of filters.filter((filter) => chosen.has(filter.key))) {
+      const code = values.indexOf(chosen.get(key));
+      rows = code < 0 ? [] : rows.filter((row) => codes[row] === code);
+    }
+    if (!scores || !chosen.has("order")) return rows;
+    const sign = (chosen.get("order") === "best first") === metric.higherIsBetter ? -1 : 1;
+    return rows.sort((a, b) => isNaN(scores[a]) - isNaN(scores[b]) || sign * (scores[a] - scores[b]) || 0);
+  }
+
+  /** Those of `rows` that hold `text`. It gives up, with null, once `proceed(share done)` is false. */
+  async search(rows, text, proceed) {
+    const { perChunk } = this.index;
+    const wanted = text.toLowerCase();
+    const holds = (value) => value?.toLowerCase().includes(wanted);
+    const numbers = [...new Set(rows.map((row) => Math.floor(row / perChunk)))];
+    const found = new Set();
+    for (const [done, number] of numbers.entries()) {
+      for (const next of numbers.slice(done + 1, done + CHUNKS_AHEAD)) this.chunk(next).catch(() => {});
+      const { title, answer, factors = [], details } = await this.chunk(number);
+      if (!proceed(done / numbers.length)) return null;
+      const matching = details.text.values.map(holds);
+      title.forEach((name, n) => {
+        const texts = details.text.codes.slice(details.starts[n], details.starts[n + 1]);
+        const inFactors = factors.some(([, values]) => holds(values[n]));
+        if (holds(name) || holds(answer?.[n]) || inFactors || texts.some((code) => matching[code])) found.add(number * perChunk + n);
+      });
+    }
+    return rows.filter((row) => found.has(row));
+  }
+
+  /** Everything about one row. */
+  async row(row) {
+    const { perChunk, filters, scores, sampled } = this.index;
+    const chunk = await this.chunk(Math.floor(row / perChunk));
+    const n = row % perChunk;
+    const { starts, label, kind, text, files } = chunk.details;
+    const folder = this.address.slice(0, this.address.lastIndexOf("/"));
+    const details = [];
+    for (let at = starts[n]; at < starts[n + 1]; at++) {
+      const [name, form, content] = [label, kind, text].map((column) => column.values[column.codes[at]]);
+      const file = files[text.codes[at]];
+      details.push({ label: name, kind: form, text: content, file: file && `${folder}/${file}` });
+    }
+    const own = (columns = []) => columns.map(([name, values]) => [name, values[n]]);
+    return {
+      row,
+      title: chunk.title[n],
+      answer: chunk.answer?.[n],
+      sample: sampled ? chunk.sample[n] : null,
+      score: scores?.[row],
+      tags: new Map(filters.map(({ key, label, values, codes }) => [key, { label, value: values[codes[row]] }])),
+      factors: own(chunk.factors).filter(([, value]) => value != null),
+      numbers: own(chunk.numbers).filter(([, value]) => !isNaN(value)),
+      details,
+    };
+  }
+}

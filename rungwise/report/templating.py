@@ -1,0 +1,76 @@
+"""The Jinja environment of the site, in which every value is escaped."""
+
+import math
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from rungwise.core.sections import LinePlot, Table
+from rungwise.report import wording
+from rungwise.report.breaks import find_break
+from rungwise.report.leaderboard import View, all_settings, stand_ins
+from rungwise.report.paper import latex_table, protocol_paragraph
+from rungwise.report.pdfs import PdfLinks
+from rungwise.report.plots import categories, checkpoints, drawable
+from rungwise.report.tables import Scale, rung_tables, set_table
+
+
+class Templates:
+    """The pages of the site in `folder`. Each of them can see `shared`."""
+
+    def __init__(self, folder: Path, **shared: Any) -> None:
+        self._environment = Environment(
+            loader=PackageLoader("rungwise.report"),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        helpers = (
+            *(wording.counted, wording.listed, wording.rung_phrase, wording.sentence),
+            *(wording.setting_value, wording.share, wording.span, wording.spoken),
+            *(all_settings, checkpoints, find_break, latex_table, protocol_paragraph),
+            *(rung_tables, set_table, stand_ins, Scale, View),
+            *(chart_data, numeric_columns, table_cell, trials_link),
+        )
+        self._environment.globals |= {helper.__name__: helper for helper in helpers}
+        self._environment.globals |= {"pdf_of": PdfLinks(folder), **shared}
+
+    def render(self, template: str, **values: Any) -> str:
+        return self._environment.get_template(template).render(values)
+
+
+def chart_data(plot: LinePlot) -> dict[str, Any]:
+    """What static/chart.js draws."""
+    drawn = drawable(plot)
+    return {**drawn.model_dump(exclude={"caption"}), "categories": categories(drawn)}
+
+
+def trials_link(address: str, **filters: str | int | None) -> str:
+    """The trials page with filters set, as static/rows.js reads them."""
+    return f"{address}#{urlencode({k: v for k, v in filters.items() if v is not None})}"
+
+
+def table_cell(value: str | int | float | None) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "–"
+    if isinstance(value, float) and abs(value) < 1000:
+        return f"{value:.3g}"
+    # Four digits take no separator, since they may be a year.
+    return value if isinstance(value, str) else f"{value:{',' * (abs(value) >= 10_000)}.0f}"
+
+
+def numeric_columns(table: Table) -> set[int]:
+    """The columns after the first that hold figures, such as `3` or `12.5% (9.1–16.0%)`."""
+
+    def is_figure(value: str | int | float | None) -> bool:
+        text = table_cell(value)
+        return len(text) < 40 and (text == "–" or text.lstrip("+-−<>$")[:1].isdigit())
+
+    return {
+        column
+        for column in range(1, len(table.columns))
+        if all(is_figure(row[column]) for row in table.rows if column < len(row) and row[column])
+    }

@@ -1,0 +1,68 @@
+"""The small phrases that rankings, sentences, tables and pages share."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from rungwise.core.metrics import Metric, Score
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 trial` or `1,200 trials`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(phrases: Sequence[str]) -> str:
+    """`a`, `a and b`, or `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+
+
+def sentence(text: str) -> str:
+    """`text` with a full stop, unless it ends in one or is empty."""
+    text = text.strip()
+    return text if not text or text.endswith((".", "!", "?")) else f"{text}."
+
+
+def spoken(name: str) -> str:
+    """An identifier such as `step_accuracy` as words."""
+    return name.replace("_", " ")
+
+
+def span(metric: Metric, low: float | None, high: float | None) -> str:
+    """`10.2–31.0%`, with `to` where a dash could be read as a minus sign."""
+    if low is None and high is None:
+        return "no interval"
+    end = "∞" if high is None else metric.format(high)
+    if low is None:
+        return f"−∞ to {end}"
+    start = metric.format(low).removesuffix("%" if metric.is_rate else f" {metric.unit}")
+    return f"{start} to {end}" if low < 0 else f"{start}–{end}"
+
+
+def estimate(metric: Metric, score: Score) -> str:
+    """`20.0% (10.2–31.0%)`."""
+    return f"{metric.format(score.score)} ({span(metric, score.low, score.high)})"
+
+
+def error_range(metric: Metric, score: Score) -> str:
+    """Where the score will lie once its errors are answered."""
+    return f"worst {metric.format(score.worst)}, best {metric.format(score.best)}"
+
+
+def share(count: int, total: int) -> str:
+    """A whole percentage that never rounds to none or all."""
+    percent = 100 * count / max(total, 1)
+    if 0 < percent < 1:
+        return "<1%"
+    return ">99%" if 99 < percent < 100 else f"{percent:.0f}%"
+
+
+def rung_phrase(rung_name: str, rung: str) -> str:
+    """`level 3`, whether the rung is called `3` or `Level 3`."""
+    return rung if rung_name.lower() in rung.lower() else f"{rung_name} {rung}"
+
+
+def setting_value(value: Any) -> str:
+    if value is None:
+        return "none"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
