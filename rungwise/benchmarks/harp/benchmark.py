@@ -23,6 +23,7 @@ from rungwise.core.artifact import Artifact
 from rungwise.core.errors import InputError
 from rungwise.core.findings import CheckReport, Finding
 from rungwise.core.metrics import Metric
+from rungwise.core.model import Model
 from rungwise.core.request import Profile
 from rungwise.core.results import Result
 from rungwise.core.sections import Section
@@ -47,6 +48,7 @@ _PROFILES: Mapping[Profile, Mapping[str, Any]] = {
     "smoke": {"max_tokens": 128},
     "cpu": {"max_tokens": 1024},
 }
+_LOCAL_MODEL_LIMITS = {"smoke": 12, "cpu": 60}
 
 
 class Harp(LanguageBenchmark[HarpSettings, ProblemItem]):
@@ -61,6 +63,7 @@ class Harp(LanguageBenchmark[HarpSettings, ProblemItem]):
     metrics = (ACCURACY, CUT_OFF, NO_ANSWER)
     claims = CLAIMS
     named_sources = NAMED_SOURCES
+    recognises_loosely = True
     shows_math = True
 
     def metrics_for(self, settings: HarpSettings) -> Sequence[Metric]:
@@ -68,6 +71,11 @@ class Harp(LanguageBenchmark[HarpSettings, ProblemItem]):
 
     def dataset_name(self, source: str | None, profile: Profile, settings: HarpSettings) -> str:
         return super().dataset_name(ingest.source_or_default(source, profile), profile, settings)
+
+    def default_limit(self, source: str | None, profile: Profile, model: Model) -> int | None:
+        """On two cores, a local model would take days over all of HARP."""
+        built_in = source is None or source in NAMED_SOURCES
+        return _LOCAL_MODEL_LIMITS.get(profile) if built_in and model.kind == "hf" else None
 
     def item_stages(self) -> Sequence[Stage[HarpSettings]]:
         return ingest.PROBLEMS, ingest.AUDIT

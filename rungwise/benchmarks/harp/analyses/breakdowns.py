@@ -1,0 +1,104 @@
+"""Accuracy by subject, contest and year, and with and without a figure."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from rungwise.benchmarks.harp.analyses.runs import Run, series, with_interval
+from rungwise.benchmarks.harp.metrics import ACCURACY
+from rungwise.core.metrics import Score
+from rungwise.core.sections import Block, LinePlot, Section, Table
+from rungwise.core.statistics import estimate
+
+_TITLES = {
+    "subject": "By subject",
+    "contest": "By contest",
+    "year": "By year",
+    "figure": "With and without a figure",
+}
+_REMARKS = {
+    "year": "A drop after a model's training data ends suggests that it recalls older problems.",
+    "figure": "A figure reaches the model as Asymptote source code, not as a picture.",
+}
+_MOST_GROUPS = 30
+_MOST_BARS = 24
+_RECENT_YEARS = 5
+
+_Scores = dict[str, Score | None]
+
+
+def by_factor(runs: Sequence[Run]) -> Iterator[Section]:
+    for factor, title in _TITLES.items():
+        having = [run for run in runs if f"factors.{factor}" in run.trials]
+        if not having:
+            continue
+        fullest = max(having, key=lambda run: len(run.trials))
+        names = _group_names(factor, fullest.trials)
+        groups = sorted(set(names.values()))
+        if len(groups) < 2:
+            continue
+        scores = {run.title: _scores(run.trials, factor, names) for run in having}
+        grouped = fullest.trials.groupby(_group_of(fullest.trials, factor, names))
+        blocks: list[Block] = [_REMARKS[factor]] if factor in _REMARKS else []
+        if factor == "year" or 2 < len(groups) <= _MOST_BARS / len(having):
+            blocks.append(_plot(factor, groups, scores))
+        blocks.append(_table(factor, groups, scores, grouped))
+        yield Section(title=title, blocks=blocks)
+
+
+def _group_names(factor: str, trials: pd.DataFrame) -> dict[str, str]:
+    """The group in which each value is shown. Many years are shown by decade, save the latest."""
+    values = list(trials[f"factors.{factor}"].value_counts().index)
+    if factor == "year" and len(values) > 2 * _RECENT_YEARS and all(map(str.isdecimal, values)):
+        recent = max(map(int, values)) - _RECENT_YEARS + 1
+        starts = {year: int(year) // 10 * 10 for year in values if int(year) < recent}
+        spans = {year: f"{x}–{min(x + 9, recent - 1) % 100:02}" for year, x in starts.items()}
+        return {year: spans.get(year, year) for year in values}
+    return {
+        value: value.replace("_", " ") if rank < _MOST_GROUPS else "the rest"
+        for rank, value in enumerate(values)
+    }
+
+
+def _group_of(trials: pd.DataFrame, factor: str, names: dict[str, str]) -> pd.Series:
+    return trials[f"factors.{factor}"].map(names)
+
+
+def _scores(trials: pd.DataFrame, factor: str, names: dict[str, str]) -> _Scores:
+    groups = trials.groupby(_group_of(trials, factor, names))
+    return {group: estimate(members, ACCURACY) for group, members in groups}
+
+
+def _plot(factor: str, groups: Sequence[str], scores: dict[str, _Scores]) -> LinePlot:
+    return LinePlot(
+        series=[series(label, ((g, own.get(g)) for g in groups)) for label, own in scores.items()],
+        x_label=factor,
+        y_label="accuracy",
+        percent=True,
+        style="lines" if factor == "year" else "dots",
+    )
+
+
+def _table(
+    factor: str,
+    groups: Sequence[str],
+    scores: dict[str, _Scores],
+    fullest: pd.api.typing.DataFrameGroupBy,
+) -> Table:
+    problems = fullest["item"].nunique()
+    numbers = fullest["rung"].agg(lambda levels: pd.to_numeric(levels, errors="coerce").mean())
+    has_levels = numbers.notna().all()
+    caption = "Accuracy on the problems that were run, with 95% intervals."
+    return Table(
+        columns=[factor, "problems", *["mean level"] * int(has_levels), *scores],
+        rows=[
+            [
+                group,
+                int(problems[group]),
+                *[f"{numbers[group]:.1f}"] * int(has_levels),
+                *(with_interval(own.get(group)) for own in scores.values()),
+            ]
+            for group in groups
+        ],
+        caption=caption + " A gap may come from the groups' levels." * int(has_levels),
+    )

@@ -1,0 +1,76 @@
+"""Sections about the problems themselves: what the audit found, and the proofs."""
+
+from collections.abc import Sequence
+
+from rungwise.benchmarks.harp.analyses.runs import Run, with_interval
+from rungwise.benchmarks.harp.audit import Audit
+from rungwise.benchmarks.harp.dataset import Dataset
+from rungwise.benchmarks.harp.metrics import ACCURACY
+from rungwise.benchmarks.harp.problems import Problem
+from rungwise.core.results import Result
+from rungwise.core.sections import Block, Catalogue, Entry, Section, Table
+from rungwise.core.statistics import estimate
+from rungwise.core.trials import Detail
+
+
+def overlap(runs: Sequence[Run], results: Sequence[Result]) -> Section | None:
+    """Each model is set against the file that its own run named."""
+    audits = {result.model.label: _audit(result) for result in results}
+    rows = []
+    for run in runs:
+        if (audit := audits.get(run.label)) and audit.other_file:
+            seen = run.trials["item"].isin(audit.overlap)
+            scores = (estimate(run.trials[among], ACCURACY) for among in (seen, ~seen))
+            rows.append(
+                [run.title, audit.other_file, len(audit.overlap), *map(with_interval, scores)]
+            )
+    if not rows:
+        return None
+    table = Table(
+        columns=["model", "other file", "problems in it", "accuracy on those", "on the rest"],
+        rows=rows,
+        caption="A gap suggests recall, if the two groups are equally hard.",
+    )
+    return Section(title="Overlap with another file", blocks=[table])
+
+
+def rejected_solutions(results: Sequence[Result], dataset: Dataset) -> Section | None:
+    if not results or dataset.is_sample:
+        return None
+    audit = _audit(max(results, key=lambda result: result.finished_at))
+    if not audit.solutions:
+        return None
+    blocks: list[Block] = [
+        f"The grader marks {audit.solutions - audit.rejected_solutions:,} of the problems' own "
+        f"{audit.solutions:,} solutions right."
+    ]
+    if entries := [
+        _entry(problem, Detail(label="Why it was marked wrong", text=audit.rejected[problem.id]))
+        for problem in dataset.problems
+        if problem.id in audit.rejected
+    ]:
+        caption = "The problems with a solution that it marks wrong."
+        blocks.append(Catalogue(entries=entries, caption=caption))
+    return Section(title="The grader on the human solutions", blocks=blocks)
+
+
+def proofs(dataset: Dataset) -> Section | None:
+    entries = [_entry(problem) for problem in dataset.problems if problem.is_proof]
+    text = f"{len(entries):,} olympiad problems ask for a proof, and are not scored."
+    return Section(title="Proofs", blocks=[text, Catalogue(entries=entries)]) if entries else None
+
+
+def _audit(result: Result) -> Audit:
+    return Audit.model_validate(result.artifact("audit").read_json(Audit.FILE))
+
+
+def _entry(problem: Problem, *remarks: Detail) -> Entry:
+    about = (problem.id, problem.level and f"level {problem.level}", problem.subject)
+    solutions = [
+        Detail(label=f"Solution {number}", text=solution, kind="math")
+        for number, solution in enumerate(problem.solutions, 1)
+    ]
+    return Entry(
+        title=" · ".join(filter(None, about)),
+        details=[Detail(label="Problem", text=problem.text, kind="math"), *remarks, *solutions],
+    )

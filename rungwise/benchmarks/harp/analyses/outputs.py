@@ -1,0 +1,78 @@
+"""What models wrote, right or not: how much, and whether it ended in an answer."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from rungwise.benchmarks.harp.analyses.runs import Run, by_level, levels_of
+from rungwise.benchmarks.harp.dataset import Dataset
+from rungwise.benchmarks.harp.metrics import (
+    ACCURACY,
+    CUT_OFF,
+    NO_ANSWER,
+    OUTPUT_LENGTH,
+    OUTPUT_TOKENS,
+)
+from rungwise.core.sections import Block, LinePlot, Point, Section, Series, Table
+
+
+def lost_answers(runs: Sequence[Run]) -> Section | None:
+    if not runs:
+        return None
+    levels = [*levels_of(runs), None]
+    rows = [
+        [run.title, name, *(metric.format(_value(run, metric.name, level)) for level in levels)]
+        for run in runs
+        for name, metric in (("right", ACCURACY), ("cut off", CUT_OFF), ("no answer", NO_ANSWER))
+    ]
+    columns = ["model", "responses", *(f"level {level}" if level else "all" for level in levels)]
+    text = (
+        "A response that reaches the output cap, or ends without one answer, is marked wrong. "
+        "Where these are common, accuracy measures the cap or the format as much as the "
+        "mathematics."
+    )
+    return Section(title="Cut off, or no answer", blocks=[text, Table(columns=columns, rows=rows)])
+
+
+def _value(run: Run, metric: str, level: str | None) -> float | None:
+    score = run.score(metric, level)
+    return score.score if score else None
+
+
+def length(runs: Sequence[Run], dataset: Dataset) -> Section | None:
+    levels = levels_of(runs)
+    if len(levels) < 2:
+        return None
+    written = [by_level(run.title, run.trials, OUTPUT_LENGTH) for run in runs]
+    asked = {item for run in runs for item in run.trials["item"]}
+    plots = [
+        (
+            "characters",
+            [*written, _solution_lengths(dataset, asked, levels)],
+            "Mean length, with any visible reasoning. A response that was cut off counts as far as "
+            "it got.",
+        ),
+        (
+            "tokens",
+            [by_level(run.title, run.trials, OUTPUT_TOKENS) for run in runs],
+            "Mean output tokens by each model's own count, hidden reasoning included.",
+        ),
+    ]
+    blocks: list[Block] = [
+        LinePlot(series=drawn, x_label="level", y_label=unit, caption=caption)
+        for unit, lines, caption in plots
+        if (drawn := [line for line in lines if line.points])
+    ]
+    return Section(title="Output length", blocks=blocks) if blocks else None
+
+
+def _solution_lengths(dataset: Dataset, asked: set[str], levels: Sequence[str]) -> Series:
+    lengths = defaultdict(list)
+    for problem in dataset.problems:
+        if problem.solutions and problem.id in asked:
+            lengths[problem.level].append(fmean(map(len, problem.solutions)))
+    return Series(
+        label="generated solutions" if dataset.is_sample else "human solutions",
+        points=[Point(x=level, y=fmean(lengths[level])) for level in levels if lengths[level]],
+        muted=True,
+    )

@@ -1,0 +1,65 @@
+"""The paper's models beside the user's, and only on the files that the paper used."""
+
+from collections.abc import Sequence
+
+from rungwise.benchmarks.harp import published
+from rungwise.benchmarks.harp.analyses.runs import (
+    SHORT_ANSWER,
+    Run,
+    published_series,
+    series,
+    with_interval,
+)
+from rungwise.benchmarks.harp.dataset import Dataset
+from rungwise.benchmarks.harp.metrics import ACCURACY, CUT_OFF
+from rungwise.benchmarks.harp.official import SPLITS
+from rungwise.core.sections import Block, LinePlot, Section, Table
+
+_LEVELS = tuple(SPLITS["harp"].by_level)
+_CAVEAT = (
+    "The paper's figures come from its own prompts, output caps and checker, and have no "
+    "intervals. They are context, and take no place in the ranking."
+)
+
+
+def beside_the_paper(runs: Sequence[Run], dataset: Dataset) -> Section | None:
+    blocks: Sequence[Block] = ()
+    # Asked for short answers, the raw split comes down to the same 4,780 problems.
+    if dataset.official in ("harp", "harp-raw"):
+        blocks = _short_answer([run for run in runs if SHORT_ANSWER in run.by_condition])
+    elif dataset.official == "harp-mcq":
+        blocks = _multiple_choice(runs)
+    return Section(title="Beside the paper", blocks=[_CAVEAT, *blocks]) if blocks else None
+
+
+def _short_answer(runs: Sequence[Run]) -> list[Block]:
+    if not runs:
+        return []
+    lines, rows = [], []
+    for run in runs:
+        overall, *scores = (run.score(ACCURACY.name, x, SHORT_ANSWER) for x in (None, *_LEVELS))
+        cut_off = run.score(CUT_OFF.name, None, SHORT_ANSWER)
+        lines.append(series(run.label, zip(_LEVELS, scores, strict=True)))
+        rest = (ACCURACY.format(score.score if score else None) for score in (*scores, cut_off))
+        rows.append([run.label, with_interval(overall), *rest])
+    for name, figures in published.SHORT_ANSWER.items():
+        lines.append(published_series(name, zip(_LEVELS, figures.by_level, strict=True)))
+        percents = (figures.overall, *figures.by_level, figures.unfinished)
+        rows.append([f"{name} (paper)", *(f"{percent:.1f}%" for percent in percents)])
+    return [
+        LinePlot(series=lines, x_label="level", y_label="accuracy", percent=True),
+        Table(columns=["model", "all", *(f"level {x}" for x in _LEVELS), "cut off"], rows=rows),
+    ]
+
+
+def _multiple_choice(runs: Sequence[Run]) -> list[Block]:
+    rows = [
+        [
+            name,
+            *(with_interval(run.score(ACCURACY.name, None, name)) for run in runs),
+            f"{percent}%",
+        ]
+        for name, percent in published.OPTIONS.items()
+    ]
+    columns = ["condition", *(run.label for run in runs), "Gemini 1.5 Pro (paper)"]
+    return [Table(columns=columns, rows=rows)] if runs else []

@@ -1,0 +1,132 @@
+"""What the way of asking changes: options, shuffles, examples and repeated sampling."""
+
+import re
+from collections.abc import Sequence
+from statistics import fmean
+
+import pandas as pd
+
+from rungwise.benchmarks.harp import published
+from rungwise.benchmarks.harp.analyses.runs import (
+    SHORT_ANSWER,
+    Run,
+    by_level,
+    published_series,
+    series,
+    with_interval,
+)
+from rungwise.benchmarks.harp.dataset import Dataset
+from rungwise.benchmarks.harp.metrics import ACCURACY
+from rungwise.core.sections import Block, LinePlot, Section, Table
+from rungwise.core.statistics import contrast, estimate, sample_of
+
+_SHOTS = re.compile(r"-\d+-shot$")
+_MOST_PLOTS = 6
+
+
+def options(runs: Sequence[Run], dataset: Dataset) -> Section | None:
+    plots: list[Block] = []
+    rows = []
+    for run in runs:
+        cells = _shared({c: t for c, t in run.by_condition.items() if not _SHOTS.search(c)})
+        if not cells.keys() - {SHORT_ANSWER} or (len(cells) == 1 and "options" in cells):
+            continue
+        base = SHORT_ANSWER if SHORT_ANSWER in cells else next(iter(cells))
+        shuffles = [trials for name, trials in cells.items() if "-shuffle-" in name]
+        lines = [by_level(c, t, ACCURACY) for c, t in cells.items() if "-shuffle-" not in c]
+        if len(shuffles) > 1:
+            cells[f"right in all {len(shuffles)} shuffles"] = _right_in_all(shuffles)
+        rows += [_row(run, name, base, cells) for name in cells]
+        if len(lines) > 1 and len(lines[0].points) > 1:
+            plots.append(
+                LinePlot(
+                    series=lines,
+                    x_label="level",
+                    y_label="accuracy",
+                    percent=True,
+                    caption=run.label,
+                )
+            )
+    if not rows:
+        return None
+    counts = [len(problem.options) for problem in dataset.problems if problem.options]
+    text = "Each model's conditions are compared on the problems that all of them asked."
+    if counts:
+        chance = ACCURACY.format(fmean(1 / count for count in counts))
+        text += (
+            f" Guessing scores {chance}. With the options hidden, a model can do better only by "
+            "recalling the letter, or if one letter is right more often than the others."
+        )
+    return Section(title="Options", blocks=[text, *plots[:_MOST_PLOTS], _comparison(rows)])
+
+
+def few_shot(runs: Sequence[Run]) -> Section | None:
+    rows = [
+        _row(run, name, base, _shared({c: run.by_condition[c] for c in (name, base)}))
+        for run in runs
+        for name in run.by_condition
+        if (base := _SHOTS.sub("", name)) != name and base in run.by_condition
+    ]
+    return Section(title="Worked examples", blocks=[_comparison(rows)]) if rows else None
+
+
+def _shared(cells: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """Each condition's trials on the problems that all have, if there are any."""
+    items = set.intersection(*(set(trials["item"]) for trials in cells.values())) if cells else ()
+    return {name: trials[trials["item"].isin(items)] for name, trials in cells.items() if items}
+
+
+def _right_in_all(shuffles: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """One trial for each problem and sample: its worst. An error anywhere leaves it unknown."""
+    trials = pd.concat(shuffles).sort_values("metrics.accuracy", na_position="first")
+    return trials.drop_duplicates(["item", "sample"]).assign(condition=None)
+
+
+def _row(run: Run, name: str, base: str, cells: dict[str, pd.DataFrame]) -> list[str | int]:
+    ours, theirs = (sample_of(cells[condition], ACCURACY) for condition in (name, base))
+    change = "–"
+    if name != base and ours and theirs:
+        found = contrast([(1, ours), (-1, theirs)])
+        effect, low, high = (
+            ACCURACY.format(value, signed=True) for value in (found.effect, found.low, found.high)
+        )
+        change = f"{effect} [{low}, {high}] on {base}"
+    score = estimate(cells[name], ACCURACY)
+    return [run.label, name, int(cells[name]["item"].nunique()), with_interval(score), change]
+
+
+def _comparison(rows: Sequence[Sequence[str | int]]) -> Table:
+    return Table(
+        columns=["model", "condition", "problems", "accuracy", "change in points"],
+        rows=rows,
+        caption="Changes are paired by problem. Intervals are 95%.",
+    )
+
+
+def repeated_sampling(runs: Sequence[Run], dataset: Dataset) -> Section | None:
+    lines, rows = [], []
+    for run in runs:
+        scored = [metric for metric in run.result.metrics if run.score(metric.name)]
+        ks = [metric.k for metric in scored if metric.reducer == "pass@k" and metric.k]
+        if not ks:
+            continue
+        curves = {
+            kind: {1: run.score(ACCURACY.name)} | {k: run.score(f"{kind}@{k}") for k in ks}
+            for kind in ("pass", "maj")
+        }
+        lines += [series(f"{kind}@k, {run.title}", curve.items()) for kind, curve in curves.items()]
+        rows += [[run.title, k, *(with_interval(c[k]) for c in curves.values())] for k in (1, *ks)]
+    if not rows:
+        return None
+    if dataset.official == "harp":
+        lines += [
+            published_series("pass@k, Gemini 1.5 Pro (paper)", published.PASS_AT.items()),
+            published_series("maj@k, Gemini 1.5 Pro (paper)", published.MAJORITY_AT.items()),
+        ]
+    text = (
+        "pass@k is the chance that any of k samples is right, which takes a perfect verifier to "
+        "use. maj@k is the chance that their commonest answer is right, which takes none."
+    )
+    plot = LinePlot(series=lines, x_label="samples, k", y_label="solved", percent=True, log_x=True)
+    table = Table(columns=["model", "k", "pass@k", "maj@k"], rows=rows)
+    return Section(title="Repeated sampling", blocks=[text, plot, table])
