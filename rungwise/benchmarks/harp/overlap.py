@@ -29,6 +29,7 @@ _WORD = re.compile(r"\d+|[^\W\d_]+|[+<>=^/]|(?<![a-z]{2})-")
 class Wording:
     phrases: frozenset[str]
     numbers: Counter[str]
+    figure_numbers: list[str]
 
     @classmethod
     def of(cls, text: str) -> "Wording":
@@ -38,9 +39,14 @@ class Wording:
         return cls(
             frozenset(" ".join(words[start : start + _PHRASE_WORDS]) for start in starts),
             Counter(word for word in words if word.isdecimal()),
+            re.findall(r"\d+", " ".join(_FIGURE.findall(text))),
         )
 
     def is_in(self, other: "Wording") -> bool:
+        # A file may leave figures out, but the same words under two figures are two problems.
+        ours, theirs = self.figure_numbers, other.figure_numbers
+        if ours and theirs and ours != theirs:
+            return False
         shared = len(self.phrases & other.phrases)
         return shared >= _SHARE_OF_PHRASES * len(self.phrases) and self.numbers <= other.numbers
 

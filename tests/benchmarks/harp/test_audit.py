@@ -1,0 +1,70 @@
+"""`rungwise check` on problem files: the human solutions, and overlap with a second file."""
+
+import pytest
+
+from rungwise.benchmarks.harp import BENCHMARK
+from rungwise.benchmarks.harp.overlap import find_overlap
+from rungwise.benchmarks.harp.problems import Problem
+from rungwise.benchmarks.harp.reading import read_problems
+from support.harp import write_rows
+
+ORIGINAL = r"A jar holds 1,200 beads, and $\dfrac{3}{4}$ of them are red. How many are not red?"
+
+
+def test_every_problem_whose_solution_is_marked_wrong_is_listed(tmp_path):
+    rows = [
+        {
+            "id": f"p{n}",
+            "problem": f"q{n}",
+            "answer": 0,
+            "solutions": [r"\boxed{0}", rf"\boxed{{{n}}}"],
+        }
+        for n in range(31)
+    ]
+    report = BENCHMARK.check(write_rows(tmp_path / "a.jsonl", rows), {})
+    assert report.ok
+    assert report.counts == {"problems": 31, "solutions": 62}
+    first, *_, rest = report.findings
+    assert str(first).startswith(
+        "problem p1: the grader reads 1 in solution 2, and the answer is 0"
+    )
+    assert rest.where == "10 more problems"
+    assert rest.message.endswith("p29, p30.")
+
+
+@pytest.mark.parametrize(
+    ("other", "is_same"),
+    [
+        (
+            r"Solve it.  A jar holds $1200$ beads and $\frac{3}{4}$ of them are red. How many are not red?",
+            True,
+        ),
+        (ORIGINAL + " [asy] draw(circle((0,0),1)); [/asy] Box your answer.", True),
+        (ORIGINAL.replace("1,200", "1,600"), False),
+        (ORIGINAL.replace("How many are not red?", "Two are drawn. How likely is a pair?"), False),
+    ],
+)
+def test_overlap_sees_through_typesetting_and_tells_variants_apart(other, is_same):
+    assert bool(find_overlap([Problem("a", ORIGINAL, "")], [Problem("b", other, "")])) == is_same
+
+
+def test_real_sets_overlap_where_they_share_problems_and_nowhere_else(shared_data):
+    aime, relaid, math = (
+        shared_data(f"harp/{name}.jsonl")
+        for name in ("aime24_test", "aime24_in_harp_layout", "math500_test")
+    )
+    report = BENCHMARK.check(relaid, {"overlap_with": str(aime)})
+    assert (
+        str(report.findings[0]) == "problem 2024/AIME_I/1: it is also in aime24_test.jsonl, line 1."
+    )
+    assert report.findings[-1].where == "10 more problems"
+    assert BENCHMARK.check(aime, {"overlap_with": str(math)}).findings == []
+    problems = read_problems(math).problems
+    assert find_overlap(problems, problems) == {index: index for index in range(500)}
+
+
+def test_an_unreadable_file_fails_the_check_with_its_place(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"problem": "q", "answer": 1}\n{"problem": ')
+    report = BENCHMARK.check(tmp_path / "a.jsonl", {})
+    assert not report.ok
+    assert report.findings[0].where.endswith("a.jsonl, line 2")
