@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from rungwise.core.metrics import Metric, Score
 from rungwise.core.results import Result
 from rungwise.report.leaderboard import View, items_run
-from rungwise.report.wording import counted, estimate, rung_phrase, sentence, share, spoken
+from rungwise.report.wording import counted, estimate, rung_phrase, sentence, share
 
 HALF = 0.5
 _FEW_ITEMS = 10  # on a rung
@@ -58,9 +58,9 @@ def _fall_below_half(ladder: Sequence[Score], metric: Metric, rung_name: str) ->
     latest = next((s for s in ladder if s.high is not None and s.high < HALF), None)
     if broken is None:
         last = ladder[-1]
-        finding = f"Does not break: it still scores {estimate(metric, last)} at {at(last)}."
+        finding = f"Holds to the top, with {estimate(metric, last)} at {at(last)}."
         if lost := _clearly_worse(ladder, metric):
-            finding += f" It first loses clear ground at {at(lost)}."
+            finding += f" Its first clear drop is at {at(lost)}."
     elif broken is ladder[0]:
         finding = f"Is under half from the start, with {estimate(metric, broken)} at {at(broken)}."
     else:
@@ -78,7 +78,8 @@ def _fall_below_half(ladder: Sequence[Score], metric: Metric, rung_name: str) ->
     elif earliest and latest:
         belief = f"The intervals allow a break anywhere from {at(earliest)} to {at(latest)}."
     else:
-        belief = f"The intervals allow a break as early as {at(earliest or ladder[0])}, or none."
+        later_or = ", or" if earliest is ladder[-1] else " or later, or"
+        belief = f"The intervals allow a break at {at(earliest or ladder[0])}{later_or} none at all."
     return Break(broken.rung if broken else None, finding, belief)
 
 
@@ -86,12 +87,11 @@ def _first_clear_loss(ladder: Sequence[Score], metric: Metric, rung_name: str) -
     first, lost = ladder[0], _clearly_worse(ladder, metric)
     shown = lost or ladder[-1]
     start, end = (rung_phrase(rung_name, str(score.rung)) for score in (first, shown))
-    change = f"{spoken(metric.name)} is {estimate(metric, shown)}"
-    baseline = f"against {metric.format(first.score)} at {start}"
+    change = f"{estimate(metric, shown)}, against {metric.format(first.score)} at {start}"
     if lost:
-        finding = f"First gets clearly worse at {end}: {change}, {baseline}."
+        finding = f"First gets clearly worse at {end}, with {change}."
         return Break(lost.rung, finding, "The two intervals do not overlap.")
-    finding = f"Shows no clear break: at {end}, {change}, {baseline}."
+    finding = f"Shows no clear break: at {end} it scores {change}."
     return Break(None, finding, "A loss smaller than the intervals would go unseen.")
 
 
@@ -109,7 +109,7 @@ def _doubts(result: Result, overall: Score, ladder: Sequence[Score]) -> Iterator
     if limited := items_run(result):
         yield f"It met {limited[0]:,} of the {limited[1]:,} items."
     if ladder and (fewest := min(score.items for score in ladder)) < _FEW_ITEMS:
-        yield f"The thinnest {result.rung_name} has only {counted(fewest, 'item')}."
+        yield f"The thinnest rung has only {counted(fewest, 'item')}."
     unanswered = {
         "cut off": overall.cut_off,
         "refused": overall.refused,

@@ -184,12 +184,15 @@ def _marks(result: Result, metric: Metric, view: View, score: Score | None) -> I
     if score is not None and score.seeds == 1:
         yield "one training seed"
     if limited := items_run(result):
-        yield f"{limited[0]:,} of {limited[1]:,} items"
+        yield f"limited to {limited[0]:,} of {limited[1]:,} items"
+    elif score and score.items == result.request.limit and not result.scope.population:
+        yield f"limited to {counted(score.items, 'item')}"
 
 
 def _differing_settings(results: Sequence[Result]) -> dict[str, dict[str, str]]:
     settings = {result.model.label: all_settings(result) for result in results}
-    keys = dict.fromkeys(key for own in settings.values() for key in own)
+    # A limit has a mark of its own.
+    keys = dict.fromkeys(key for own in settings.values() for key in own if key != "limit")
     differing = [key for key in keys if len({own.get(key) for own in settings.values()}) > 1]
     return {
         label: {key: own[key] for key in differing if key in own} for label, own in settings.items()

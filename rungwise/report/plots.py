@@ -125,11 +125,12 @@ def _score_plot(
     if failing := [result.model.label for result in results if result.has_errors]:
         caption.append(f"Trials that ended in an error are left out ({listed(failing)}).")
     caption += [sentence(f"Stand-in: {stand_in}") for stand_in in stand_ins(results)]
-    unit = f" ({metric.unit})" if metric.unit else ""
+    name = spoken(metric.name)
+    unit = f" ({metric.unit})" if metric.unit and metric.unit not in name else ""
     return LinePlot(
         series=series,
         x_label=x_label,
-        y_label=spoken(metric.name) + unit,
+        y_label=name + unit,
         caption=" ".join(caption),
         percent=metric.is_rate,
     )

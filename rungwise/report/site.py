@@ -28,6 +28,7 @@ from rungwise.report.checks import gather
 from rungwise.report.folder import INDEX, SiteFolder
 from rungwise.report.history import runs
 from rungwise.report.leaderboard import Ranking, rank, set_names
+from rungwise.report.leads import leads
 from rungwise.report.regrade import earlier_scoring
 from rungwise.report.templating import Templates
 
@@ -149,6 +150,7 @@ def _render_all(
             text = templates.render(
                 "benchmark.html",
                 analyses=analyse(site, page.benchmark, page.results, earlier),
+                leads=leads(site, page.ranking) if page.ranking else {},
                 histories={label: runs(found) for label, found in histories.items() if found[1:]},
                 **shared,
             )

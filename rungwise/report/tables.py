@@ -25,6 +25,14 @@ class Scale:
         values = [v for s in scores if s for v in (s.score, s.low, s.high) if v is not None]
         return cls(metric, min([0.0, *values]), max([0.0, *values]))
 
+    @classmethod
+    def for_shading(cls, metric: Metric, scores: Iterable[Score]) -> Self:
+        """Spans the scores alone, since one wide interval would leave every shade alike."""
+        values = [score.score for score in scores if score.score is not None]
+        if metric.is_rate or not values:
+            return cls(metric, 0.0, 1.0)
+        return cls(metric, min(values), max(values))
+
     def place(self, value: float | None, default: float = 0.0) -> float:
         if value is None or self.high == self.low:
             return default
@@ -61,10 +69,11 @@ def rung_tables(ranking: Ranking) -> list[RungTable]:
     tables = []
     for view in dict.fromkeys([ranking.view, *views(results)]):
         rows = [(e, scores) for e in ranking.entries if (scores := view.scores(e.result))]
+        cells = (score for _, row in rows for score in row.values())
         tables.append(
             RungTable(
                 view=view,
-                scale=Scale.of(metrics[view.metric], (s for _, row in rows for s in row.values())),
+                scale=Scale.for_shading(metrics[view.metric], cells),
                 rungs=merged_order([rung for rung in row if rung is not None] for _, row in rows),
                 rows=list(rows),
                 plot=ladder(results, view),

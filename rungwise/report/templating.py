@@ -29,7 +29,7 @@ class Templates:
             lstrip_blocks=True,
         )
         helpers = (
-            *(wording.counted, wording.listed, wording.rung_phrase, wording.sentence),
+            *(wording.counted, wording.listed, wording.opening, wording.sentence),
             *(wording.setting_value, wording.share, wording.span, wording.spoken),
             *(all_settings, checkpoints, find_break, latex_table, protocol_paragraph),
             *(rung_tables, set_table, stand_ins, Scale, View),

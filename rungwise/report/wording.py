@@ -1,6 +1,7 @@
 """The small phrases that rankings, sentences, tables and pages share."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,8 +25,13 @@ def sentence(text: str) -> str:
 
 
 def spoken(name: str) -> str:
-    """An identifier such as `step_accuracy` as words."""
-    return name.replace("_", " ")
+    """`step_accuracy` as `step accuracy`, and `error_px` as `error (px)`."""
+    return re.sub(r"_(px|mm|cm|ms|s|usd)$", r" (\1)", name).replace("_", " ")
+
+
+def opening(text: str) -> str:
+    """`text` with a capital first letter, and the rest as it is."""
+    return text[:1].upper() + text[1:]
 
 
 def span(metric: Metric, low: float | None, high: float | None) -> str:
@@ -58,8 +64,12 @@ def share(count: int, total: int) -> str:
 
 
 def rung_phrase(rung_name: str, rung: str) -> str:
-    """`level 3`, whether the rung is called `3` or `Level 3`."""
-    return rung if rung_name.lower() in rung.lower() else f"{rung_name} {rung}"
+    """`level 3` or `3 parts`. A rung that already holds the name stays as it is."""
+    if rung_name.lower().removesuffix("s") in rung.lower():
+        return rung
+    if re.fullmatch(r"[a-z]+[^su]s", rung_name) and rung[:1].isdigit():
+        return f"{rung} {rung_name[:-1] if rung == '1' else rung_name}"
+    return f"{rung_name} {rung}"
 
 
 def setting_value(value: Any) -> str:

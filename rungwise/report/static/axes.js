@@ -60,7 +60,10 @@ function xAxis(plot, points, tickCount) {
 }
 
 function yAxis(plot, points) {
-  const values = points.flatMap((point) => [point.y, point.low ?? point.y, point.high ?? point.y]);
+  const ends = points.flatMap((point) => [point.y, point.low ?? point.y, point.high ?? point.y]);
+  // One very wide interval may leave the plot, so that it does not flatten every line.
+  const reach = plot.percent ? Infinity : 1.7 * extent(points.map((point) => Math.abs(point.y)))[1] || Infinity;
+  const values = ends.map((value) => Math.max(-reach, Math.min(reach, value)));
   if (plot.log_y) return logAxis(values, 6);
   const [low, high] = extent(values);
   // Rates keep their whole range, unless that would flatten every line against the floor.

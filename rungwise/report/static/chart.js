@@ -2,7 +2,7 @@
 "use strict";
 
 const COLOURS = 8;
-const CHARACTER_PX = 6.6;
+const CHARACTER_PX = 6.4;
 const DENSE_POINTS = 24; // from here on, intervals become a band and dots are left out
 // A label keeps its colour from one plot of a page to the next, where that colour is free.
 const pageColours = new Map();
@@ -19,7 +19,8 @@ class Chart {
       return;
     }
     this.assignColours();
-    this.legend = html("div", { class: "legend" });
+    const saysNothing = this.series.length === 1 && ["", this.plot.y_label].includes(this.series[0].label);
+    this.legend = html("div", { class: "legend", hidden: saysNothing });
     figure.prepend(this.canvas, this.legend, this.tooltip);
     this.drawLegend();
     this.canvas.onpointermove = (event) => this.pointAt(event);
@@ -65,7 +66,8 @@ class Chart {
       };
       return button;
     };
-    this.legend.append(...this.series.map(entry));
+    const hint = this.series.some((series) => !series.inFront) && html("small", {}, "Choose a name to bring it forward.");
+    fill(this.legend, {}, [this.series.map(entry), hint]);
   }
 
   formatY(value, digits) {
@@ -84,20 +86,24 @@ class Chart {
     const longest = (labels) => extent([1, ...labels.map((label) => label.length)])[1] * CHARACTER_PX;
     const left = longest(yLabels) + 14;
     const inner = width - left - 6;
-    const slanted = plot.categories.length > 0 && longest(xLabels) + 6 > inner / xLabels.length;
+    const room = inner / xLabels.length - 6;
+    const xLines = xLabels.map((label) => wrapped(label, room / CHARACTER_PX));
+    const lineCount = extent(xLines.map((lines) => lines.length))[1];
+    const slanted = plot.categories.length > 0 && (longest(xLines.flat()) > room || lineCount > 3);
     const [top, bottom] = [30, 30 + Math.max(190, Math.min(310, width * 0.38))];
-    const height = bottom + (slanted ? longest(xLabels) * 0.65 + 40 : 46);
+    const height = bottom + (slanted ? longest(xLabels) * 0.65 + 40 : 32 + 14 * lineCount);
     const toX = (value) => left + inner * x.place(value);
     const toY = (value) => bottom - (bottom - top) * y.place(value);
     const every = Math.ceil(xLabels.length / (inner / 18));
     const xLabel = (tick, n) => {
-      const turn = slanted ? { transform: `rotate(-38 ${toX(tick) + 4} ${bottom + 14})`, x: toX(tick) + 4 } : {};
-      const place = { x: toX(tick), y: bottom + (slanted ? 14 : 19), "text-anchor": slanted ? "end" : "middle" };
-      return n % every === 0 && svg("text", { ...place, ...turn }, xLabels[n]);
+      if (n % every) return [];
+      const transform = `translate(${toX(tick) + 4} ${bottom + 14}) rotate(-38)`;
+      if (slanted) return [svg("text", { transform, "text-anchor": "end" }, xLabels[n])];
+      return xLines[n].map((line, row) => svg("text", { x: toX(tick), y: bottom + 19 + 14 * row, "text-anchor": "middle" }, line));
     };
     const title = (text, place) => svg("text", { class: "axis-title", ...place }, shortened(text, Math.floor(inner / CHARACTER_PX)));
     this.marks = [];
-    const frame = { toX, toY, slot: inner * (x.slot ?? 0), floor: plot.log_y ? bottom : toY(0) };
+    const frame = { toX, toY, top, bottom, slot: inner * (x.slot ?? 0), floor: plot.log_y ? bottom : toY(0) };
     // What matters most is drawn last, on top.
     const layers = this.series.toReversed().sort((a, b) => !!a.inFront - !!b.inFront);
     this.canvas.replaceChildren(
@@ -107,7 +113,7 @@ class Chart {
         y.ticks.map((tick) => svg("line", { class: "grid", x1: left, x2: width, y1: toY(tick), y2: toY(tick) })),
         svg("line", { class: "baseline", x1: left, x2: width, y1: bottom, y2: bottom }),
         y.ticks.map((tick, n) => svg("text", { x: left - 9, y: toY(tick) + 4, "text-anchor": "end" }, yLabels[n])),
-        x.ticks.map(xLabel),
+        x.ticks.flatMap(xLabel),
         title(plot.y_label, { x: 0, y: 12 }),
         title(plot.x_label, { x: left + inner / 2, y: height - 5, "text-anchor": "middle" }),
         layers.map((series) => (series.node = this.drawSeries(series, frame))),
@@ -115,23 +121,28 @@ class Chart {
     );
   }
 
-  drawSeries(series, { toX, toY, slot, floor }) {
+  drawSeries(series, { toX, toY, top, bottom, slot, floor }) {
     const { style } = this.plot;
     // Series stand side by side within a category, so that their intervals can be told apart.
     const beside = style === "bars" ? this.series : this.series.filter((other) => other.inFront);
     const step = style === "bars" ? Math.min(44, (0.8 * slot) / beside.length) : Math.min(7, (0.5 * slot) / beside.length);
     const shift = beside.includes(series) ? step * (beside.indexOf(series) - (beside.length - 1) / 2) : 0;
     const marks = series.points.map((point) => {
-      const [y, low, high] = [point.y, point.low, point.high].map((value) => toY(value ?? point.y));
+      const [y, low, high] = [point.y, point.low, point.high].map((value) => Math.max(top, Math.min(bottom, toY(value ?? point.y))));
       return { series, point, x: toX(point.x) + shift, y, low, high };
     });
     if (this.plot.categories.length) marks.sort((a, b) => a.x - b.x);
     for (const mark of marks) this.marks.push(mark);
     const path = (list, key) => list.map((mark) => `${mark.x},${mark[key]}`).join(" ");
     const trace = svg("polyline", { class: "trace", points: path(marks, "y") });
+    // An interval that runs off the plot ends in an arrowhead.
+    const arrow = (x, y, down) => `M${x - 3},${y + 4 * down}L${x},${y}l3,${4 * down}`;
     const whiskers = marks
       .filter((mark) => mark.low !== mark.high)
-      .map((mark) => svg("line", { class: "whisker", x1: mark.x, x2: mark.x, y1: mark.low, y2: mark.high }));
+      .map(({ x, low, high, point }) => {
+        const heads = [[high, point.high, 1], [low, point.low, -1]].filter(([y, value]) => Math.abs(y - toY(value ?? point.y)) > 1);
+        return svg("path", { class: "whisker", d: `M${x},${low}V${high}${heads.map(([y, , down]) => arrow(x, y, down)).join("")}` });
+      });
     const group = (...children) => svg("g", this.look(series), ...children);
     if (style === "bars") {
       const column = ({ x, y }) =>
@@ -166,6 +177,15 @@ class Chart {
     this.tooltip.style.left = `${Math.max(0, before ? mark.x - this.tooltip.offsetWidth - 12 : mark.x + 12)}px`;
     this.tooltip.style.top = `${mark.y - this.tooltip.offsetHeight - 8}px`;
   }
+}
+
+function wrapped(text, length) {
+  const lines = [""];
+  for (const word of text.split(/(?<=[ :_-])/)) {
+    if (lines.at(-1) && (lines.at(-1) + word).trim().length > length) lines.push(word);
+    else lines[lines.length - 1] += word;
+  }
+  return lines.map((line) => line.trim());
 }
 
 /** Four digits take no separator, since they may be a year. */

@@ -6,6 +6,8 @@ const TONES = new Map([["right", "passed"], ["wrong", "failed"], ["partly right"
 function rowNode(row, isTrial) {
   const first = row.details.find((detail) => detail.kind === "text" || detail.kind === "math");
   const glimpse = first && html("span", { class: "glimpse" }, first.text.slice(0, 300));
+  // After the list is on the screen, since the first formula has to load MathJax.
+  if (first?.kind === "math") setTimeout(() => glimpse.isConnected && renderMath(glimpse, { oneLine: true }), 30);
   const about = html("span", { class: "about" }, html("span", { class: "title" }, shortened(row.title, 200)), tagNodes(row));
   const summary = html(
     "summary",

@@ -79,31 +79,36 @@ function loadMathJax() {
   // Only packages that draw: none that makes links or styles, loads code or defines macros.
   const packages = ["base", "ams", "boldsymbol", "cancel", "configmacros", "gensymb", "textcomp", "textmacros", "upgreek"];
   const macros = {
-    mmlToken: "\\unsupported", // it can set any attribute
-    DeclareMathOperator: "\\unsupported", // it would outlive its formula
     label: ["", 1],
     // What contest problems use beyond MathJax's own.
     overarc: ["\\overset{\\frown}{#1}", 1], textdollar: "\\$", cent: "\\text{¢}", ensuremath: ["{#1}", 1],
     emph: ["\\textit{#1}", 1], bold: ["\\mathbf{#1}", 1], bm: ["\\boldsymbol{#1}", 1], usepackage: ["", 1],
     multicolumn: ["#3", 3], cline: ["", 1], vspace: ["", 1], makebox: ["\\mbox{#2}", 2, ""], hdots: "\\dots",
+    hfill: "", indent: "", Aboxed: ["#1", 1],
   };
   const environments = { tabular: ["\\begin{array}", "\\end{array}"] };
   mathJaxReady ??= new Promise((resolve, reject) => {
     window.MathJax = {
       tex: { packages, macros, environments, formatError: (_, error) => { throw error; } },
-      svg: { fontCache: "none", mtextInheritFont: false },
-      options: { enableMenu: false, enableAssistiveMml: false, renderActions: { addMenu: [], checkLoading: [] } },
-      startup: { typeset: false, pageReady: resolve },
+      svg: { fontCache: "none" },
+      options: { enableMenu: false, renderActions: { addMenu: [], checkLoading: [], assistiveMml: [] } },
+      startup: { pageReady: () => resolve(document.head.append(MathJax.svgStylesheet())) },
     };
     loadScript(`${document.body.dataset.static}/mathjax.js`).catch(reject);
   });
   return mathJaxReady;
 }
 
+function prepared(tex) {
+  // The first can set any attribute, and the second would outlive its formula.
+  if (/mmlToken|DeclareMathOperator/.test(tex)) throw new Error("This formula is not drawn.");
+  // In TeX a bare percent sign starts a comment, which no one here means.
+  return tex.replace(/(?<!\\)%/g, "\\%");
+}
+
 function formulaNode({ source, tex, display }) {
   try {
-    // In TeX a bare percent sign starts a comment, which no one here means.
-    const drawn = MathJax.tex2svg(tex.replace(/(?<!\\)%/g, "\\%"), { display });
+    const drawn = MathJax.tex2svg(prepared(tex), { display });
     return html("span", { class: display ? "formula display" : "formula", role: "math", "aria-label": tex, title: source }, drawn);
   } catch {
     return html("code", { class: "unparsed" }, source);
@@ -111,7 +116,7 @@ function formulaNode({ source, tex, display }) {
 }
 
 /** Replaces the LaTeX in `node`, which holds only text, with drawn formulas. */
-async function renderMath(node) {
+async function renderMath(node, { oneLine = false } = {}) {
   const pieces = splitMath(node.textContent);
   if (pieces.some((piece) => piece.tex != null)) {
     try {
@@ -120,14 +125,15 @@ async function renderMath(node) {
       return;
     }
   }
+  const standsAlone = (piece) => !oneLine && (piece?.display || piece?.code);
   const nodes = pieces.map((piece, n) => {
-    if (piece.tex != null) return formulaNode(piece);
-    if (piece.code) return html("code", {}, piece.source);
+    if (piece.tex != null) return oneLine && piece.display ? [" ", formulaNode({ ...piece, display: false }), " "] : formulaNode(piece);
+    if (piece.code) return html("code", { class: "listing" }, piece.source);
     let prose = piece.source.replaceAll("\\$", () => "$");
-    if (pieces[n - 1]?.display) prose = prose.trimStart();
-    if (pieces[n + 1]?.display) prose = prose.trimEnd();
+    if (standsAlone(pieces[n - 1])) prose = prose.trimStart();
+    if (standsAlone(pieces[n + 1])) prose = prose.trimEnd();
     return prose;
   });
-  node.replaceChildren(...nodes);
+  node.replaceChildren(...nodes.flat());
   node.dataset.rendered = "";
 }

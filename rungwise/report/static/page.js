@@ -14,6 +14,20 @@ for (const picker of all("[data-view-picker]")) {
   };
 }
 
+// A long list shows its first rows, and its references, until it is asked for the rest.
+for (const list of all("[data-fold]")) {
+  const rows = [...list.querySelectorAll(list.dataset.fold)];
+  if (rows.length <= 16) continue;
+  const folded = rows.slice(10).filter((row) => !row.classList.contains("reference"));
+  const unfold = () => {
+    for (const row of folded) row.classList.remove("folded");
+    button.remove();
+  };
+  const button = html("button", { class: "button unfold", onclick: unfold }, `Show all ${rows.length}`);
+  for (const row of folded) row.classList.add("folded");
+  list.after(button);
+}
+
 for (const quoted of navigator.clipboard ? all("[data-copy]") : []) {
   const text = quoted.textContent;
   const copy = async ({ target }) => {

@@ -1,0 +1,67 @@
+"""Whether a ranking's order is real: each model against the next, on the items that both met."""
+
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+from rungwise.core.errors import RungwiseError
+from rungwise.core.fingerprint import code_digest
+from rungwise.core.results import Result
+from rungwise.report.folder import SiteFolder
+from rungwise.report.leaderboard import Ranking
+from rungwise.report.wording import counted
+
+_FILE = "lead.txt"
+
+
+def leads(site: SiteFolder, ranking: Ranking) -> dict[str, str]:
+    """A sentence on each ranked model's lead, by label. Each pair is compared only once."""
+
+    def build(ahead: Result, behind: Result, folder: Path) -> bool:
+        try:
+            # Copies, so that their trials are freed afterwards.
+            text = describe_lead(ranking, ahead.model_copy(), behind.model_copy())
+        except RungwiseError:  # damaged, or with no item in common
+            text = ""
+        (folder / _FILE).write_text(text, encoding="utf-8")
+        return bool(text)
+
+    code = code_digest(__name__, "rungwise.core.comparison", "rungwise.core.statistics")
+    sentences = {}
+    for ahead, behind in pairwise(entry.result for entry in ranking.entries if entry.rank):
+        trials = [result.artifacts["trials"] for result in (ahead, behind)]
+        identity = [trials, ranking.metric, ranking.view, code]
+        address = site.bundle("lead", identity, partial(build, ahead, behind))
+        sentences[ahead.model.label] = (site.root / address / _FILE).read_text(encoding="utf-8")
+    return sentences
+
+
+def describe_lead(ranking: Ranking, ahead: Result, behind: Result) -> str:
+    """Empty if the two share no item in the ranking's view."""
+    from rungwise.core.comparison.pairing import pair
+    from rungwise.core.statistics import contrast, finite, sample_of
+
+    metric, view, paired = ranking.metric, ranking.view, pair(behind, ahead)
+    sides = [
+        trials[
+            (trials["condition"].fillna("") == (view.condition or ""))
+            & (trials["split"].fillna("") == (view.split or ""))
+        ]
+        for trials in (paired.candidate, paired.baseline)
+    ]
+    first, second = (sample_of(trials, metric, paired.population) for trials in sides)
+    if first is None or second is None:
+        return ""
+    sign = 1 if metric.higher_is_better else -1
+    lead = contrast([(sign, first), (-sign, second)])
+    bare = metric.model_copy(update={"unit": ""})
+    effect, low, high = (
+        bare.format(finite(value), signed=True).replace("-", "−")
+        for value in (lead.effect, lead.low, lead.high)
+    )
+    size = f"{effect} {'points' if metric.is_rate else metric.unit}".strip()
+    verdict = "is clear" if lead.low > 0 else "could be chance"
+    return (
+        f"Its lead over the next model {verdict}: {size} ({low} to {high}) "
+        f"on the {counted(sides[0]['item'].nunique(), 'item')} that both met."
+    )
