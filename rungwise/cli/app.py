@@ -4,18 +4,36 @@ from typing import Annotated
 
 import typer
 
-from rungwise.cli import check, claims, doctor, gc, grade, init, listing, report, results, run, ui
+from rungwise.cli import (
+    check,
+    claims,
+    compare,
+    doctor,
+    export,
+    gc,
+    grade,
+    importing,
+    init,
+    listing,
+    report,
+    results,
+    run,
+    ui,
+)
 
 COMMANDS = {
     "run": run.run,
     "results": results.results,
     "claims": claims.claims,
+    "compare": compare.compare,
     "report": report.report,
     "ui": ui.ui,
     "check": check.check,
     "grade": grade.grade,
+    "import": importing.import_trials,
     "list": listing.list_benchmarks,
     "init": init.init,
+    "export": export.export,
     "doctor": doctor.doctor,
     "gc": gc.gc,
 }

@@ -1,7 +1,16 @@
 """A candidate against a baseline: paired differences, flipped items, and whether it regressed."""
 
-from rungwise.core.comparison.changes import compare
+from rungwise.core.comparison.changes import compare, compare_all
 from rungwise.core.comparison.pairing import PROBLEM_LABEL, NotComparableError
 from rungwise.core.comparison.records import Change, Comparison, Flip, Side
 
-__all__ = ["PROBLEM_LABEL", "Change", "Comparison", "Flip", "NotComparableError", "Side", "compare"]
+__all__ = [
+    "PROBLEM_LABEL",
+    "Change",
+    "Comparison",
+    "Flip",
+    "NotComparableError",
+    "Side",
+    "compare",
+    "compare_all",
+]

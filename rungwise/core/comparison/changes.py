@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from rungwise.core.comparison.pairing import CELL, ITEM, NotComparableError, Paired, pair
@@ -48,6 +49,30 @@ def compare(
         verdict=verdict,
         reason=reason,
     )
+
+
+def compare_all(
+    baselines: Sequence[Result],
+    candidates: Sequence[Result],
+    *,
+    margin: float = 0.0,
+    metric: str | None = None,
+) -> list[Comparison]:
+    """Compares every pair that is on the same items. Raises NotComparableError if none is."""
+    pairs = [(old, new) for old, new in product(baselines, candidates) if old.id != new.id]
+    # Two sets may be one file under different settings, and then like goes with like.
+    alike = [(old, new) for old, new in pairs if _place(old) == _place(new)]
+    matched = {result.id for both in alike for result in both}
+    others = [(old, new) for old, new in pairs if not {old.id, new.id} & matched]
+    comparisons, refusals = [], []
+    for baseline, candidate in alike + others:
+        try:
+            comparisons.append(compare(baseline, candidate, margin=margin, metric=metric))
+        except NotComparableError as refusal:
+            refusals.append(refusal)
+    if not comparisons:
+        raise next(iter(refusals), NotComparableError("A result cannot be compared with itself."))
+    return comparisons
 
 
 def paired_changes(paired: Paired, metrics: Sequence[Metric], margin: float = 0.0) -> list[Change]:
@@ -152,8 +177,14 @@ def _shared_metrics(baseline: Result, candidate: Result, only: str | None) -> li
             f"{baseline.request} and {candidate.request} have no scored metric in common."
         )
     if only is not None and only not in shared:
-        raise UsageError(f"The two results share no metric '{only}'. {suggest(only, shared)}")
+        raise NotComparableError(
+            f"The two results share no metric '{only}'. {suggest(only, shared)}"
+        )
     return [metric for name, metric in shared.items() if only in (None, name)]
+
+
+def _place(result: Result) -> tuple[str, ...]:
+    return result.benchmark, result.dataset, result.request.profile
 
 
 def _side(result: Result) -> Side:
@@ -164,6 +195,7 @@ def _side(result: Result) -> Side:
         result_id=result.id,
         items=result.trials["item"].nunique(),
         errors=int((result.trials["status"] == "error").sum()),
+        stand_in=result.scope.stand_in,
     )
 
 

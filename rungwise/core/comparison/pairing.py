@@ -38,15 +38,7 @@ def pair(baseline: Result, candidate: Result) -> Paired:
     before, after = baseline.trials, candidate.trials
     population = baseline.scope.population or candidate.scope.population
     rung_name = baseline.rung_name
-    if (baseline.benchmark, baseline.scope.data_digest) != (
-        candidate.benchmark,
-        candidate.scope.data_digest,
-    ):
-        if not (baseline.imported_from or candidate.imported_from):
-            raise NotComparableError(
-                f"{baseline.request} and {candidate.request} are on different data, so their "
-                "items cannot be paired. Run both on the same source, profile and settings."
-            )
+    if baseline.imported_from or candidate.imported_from:
         population = []
         after = after.assign(item=after["item"].map(_same_items(baseline, candidate)))
         before, after = _in_shared_cells(before, after[after["item"].notna()])
@@ -54,6 +46,11 @@ def pair(baseline: Result, candidate: Result) -> Paired:
             before, rung_name = _on_ladder_of(after, before), candidate.rung_name
         else:
             after = _on_ladder_of(before, after)
+    elif _data(baseline) != _data(candidate):
+        raise NotComparableError(
+            f"{baseline.request} and {candidate.request} are on different data, so their items "
+            "cannot be paired. Run both on the same source, profile and settings."
+        )
     if _keys(before).intersection(_keys(after)).empty:
         raise NotComparableError(
             f"{baseline.request} and {candidate.request} have no item in common."
@@ -63,6 +60,10 @@ def pair(baseline: Result, candidate: Result) -> Paired:
     return Paired(
         before[keys[0].isin(keys[1])], after[keys[1].isin(keys[0])], population, rung_name
     )
+
+
+def _data(result: Result) -> tuple[str, str]:
+    return result.benchmark, result.scope.data_digest
 
 
 def _same_items(baseline: Result, candidate: Result) -> dict[str, str]:

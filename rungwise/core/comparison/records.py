@@ -17,6 +17,7 @@ class Side(BaseModel):
     result_id: str
     items: int
     errors: int
+    stand_in: str | None
 
 
 class Change(BaseModel):

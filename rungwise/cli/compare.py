@@ -1,0 +1,126 @@
+"""`rungwise compare`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rungwise.cli.options import JsonOption, LabOption, open_lab, results_of
+from rungwise.cli.output import complain, print_json, print_table, say
+from rungwise.core.errors import RungwiseError, UsageError, suggest
+
+if TYPE_CHECKING:
+    from rungwise.core.comparison import Change, Comparison
+    from rungwise.core.results import Result
+    from rungwise.core.store import Store
+
+_STYLES = {"no_regression": "green", "regression": "red", "incomplete": "yellow"}
+_NAMED_AT_MOST = 10
+_NAME_HELP = "A model's label or spec, or a result's id from `rungwise results --history`."
+
+
+def compare(
+    baseline: Annotated[str, typer.Argument(metavar="A", help=f"The baseline. {_NAME_HELP}")],
+    candidate: Annotated[str, typer.Argument(metavar="B", help="The candidate, likewise.")],
+    benchmark: Annotated[str | None, typer.Option(metavar="NAME", help="Only this one.")] = None,
+    dataset: Annotated[str | None, typer.Option(metavar="NAME", help="Only this set.")] = None,
+    metric: Annotated[str | None, typer.Option(metavar="NAME", help="Only this metric.")] = None,
+    margin: Annotated[
+        float, typer.Option(help="The loss to tolerate, in the metric's units: 0.02 is 2 points.")
+    ] = 0.0,
+    fail_on_regression: Annotated[
+        bool,
+        typer.Option("--fail-on-regression", help="Exit with 1 on a regression, or on errors."),
+    ] = False,
+    as_json: JsonOption = False,
+    lab_file: LabOption = None,
+) -> None:
+    """Compare B with the baseline A, item by item, wherever both have a result."""
+    from rungwise.core.comparison import compare_all
+
+    lab = open_lab(lab_file)
+    found = [r for r in results_of(lab, benchmark) if r.scores]
+    if dataset and dataset not in (known := {result.dataset for result in found}):
+        raise UsageError(f"No result is for the set '{dataset}'. {suggest(dataset, known)}")
+    found = [result for result in found if dataset in (None, result.dataset)]
+    baselines, candidates = (_named(name, found, lab.store) for name in (baseline, candidate))
+    comparisons = compare_all(baselines, candidates, margin=margin, metric=metric)
+    compared = {side.result_id for c in comparisons for side in (c.baseline, c.candidate)}
+    for result in (*baselines, *candidates):
+        if result.id not in compared:
+            complain(f"Not compared, as the other has no result on its items: {result.request}")
+    if as_json:
+        print_json([comparison.model_dump(mode="json") for comparison in comparisons])
+    else:
+        for comparison in comparisons:
+            _print_comparison(comparison)
+    failed = [c for c in comparisons if c.verdict != "no_regression"]
+    if fail_on_regression and failed:
+        raise RungwiseError(
+            " ".join(f"{c.candidate.benchmark} · {c.candidate.dataset}: {c.reason}" for c in failed)
+        )
+
+
+def _named(name: str, current: Sequence["Result"], store: "Store") -> list["Result"]:
+    from rungwise.core.model import Model
+    from rungwise.core.results import result_history
+
+    spec = Model.parse(name).spec
+    found = [result for result in current if result.model.label == name]
+    found = found or [result for result in current if result.model.spec in (name, spec)]
+    if len(labels := {result.model.label for result in found}) > 1:
+        raise UsageError(f"Several models are '{name}'. Name one: {', '.join(sorted(labels))}.")
+    found = found or [
+        past for now in current for past in result_history(store, now.request) if past.id == name
+    ]
+    if not found:
+        known = {result.model.label for result in current}
+        raise UsageError(f"No result is for '{name}'. {suggest(name, known)}")
+    return found
+
+
+def _print_comparison(comparison: "Comparison") -> None:
+    from rungwise.report.wording import counted, setting_value, spoken
+
+    before, after = comparison.baseline, comparison.candidate
+    places = dict.fromkeys(f"{side.benchmark} · {side.dataset}" for side in (after, before))
+    say(f"{after.model} against {before.model} · {' against '.join(places)}", "bold")
+    for stand_in in dict.fromkeys(filter(None, (before.stand_in, after.stand_in))):
+        say(f"Stand-in: {stand_in}", "yellow")
+    shared = counted(comparison.shared_items, "shared item")
+    say(f"On {shared}, of {before.items:,} in A and {after.items:,} in B.")
+    # Every rung of the first metric, and of the others only what is overall or regressed.
+    headline = comparison.metrics[0].name
+    shown = [c for c in comparison.changes if c.metric == headline or not c.rung or c.regressed]
+    columns = ["", "metric", "items", "A", "B", "B − A", "95% interval", ""]
+    print_table(columns, (_row(comparison, change) for change in shown), left=2)
+    for word, improved in (("Worse", False), ("Better", True)):
+        flips = reversed(comparison.flips) if improved else comparison.flips
+        if items := list(dict.fromkeys(flip.item for flip in flips if flip.improved == improved)):
+            named = items[:_NAMED_AT_MOST] + ["… (--json lists all)"] * (
+                len(items) > _NAMED_AT_MOST
+            )
+            say(f"{word} on {counted(len(items), 'item')}: {', '.join(named)}")
+    if comparison.settings:
+        say("Settings that differ:")
+    for name, values in comparison.settings.items():
+        say(f"  {name}: " + " → ".join(f"{setting_value(value):.60}" for value in values))
+    verdict = spoken(comparison.verdict).capitalize()
+    say(f"{verdict}: {comparison.reason}", _STYLES[comparison.verdict])
+    say()
+
+
+def _row(comparison: "Comparison", change: "Change") -> list[object]:
+    show = comparison.metric(change.metric).format
+    low = "−∞" if change.low is None else show(change.low, signed=True)
+    high = "+∞" if change.high is None else show(change.high, signed=True)
+    return [
+        change.place(comparison.rung_name),
+        change.metric,
+        f"{change.items:,}",
+        show(change.baseline),
+        show(change.candidate),
+        show(change.difference, signed=True),
+        f"{low} to {high}",
+        "regressed" * change.regressed,
+    ]

@@ -1,0 +1,96 @@
+"""LeRobot's eval_info.json, in its present layout and in the one before tasks were added.
+
+    {"per_task": [{"task_group": "libero_10", "task_id": 0,
+                   "metrics": {"successes": [true], "sum_rewards": [1.0], "max_rewards": [1.0]}}]}
+    {"per_episode": [{"episode_ix": 0, "seed": 1000, "success": true, "sum_reward": 93.4, ...}]}
+
+Neither names the policy, so the folder's name stands for it.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, FiniteFloat
+
+from rungwise.core.errors import InputError
+from rungwise.core.metrics import Metric
+from rungwise.core.trials import Trial
+from rungwise.lab.importing.documents import checked
+from rungwise.lab.importing.runs import Run, clustered_by_task
+
+_METRICS = (
+    Metric(name="success"),
+    Metric(name="sum_reward", bounds=(None, None)),
+    Metric(name="max_reward", bounds=(None, None)),
+)
+
+
+class _Episode(BaseModel):
+    episode_ix: int
+    seed: int | None = None
+    success: bool
+    sum_reward: FiniteFloat
+    max_reward: FiniteFloat
+
+
+class _Outcomes(BaseModel):
+    successes: list[bool]
+    sum_rewards: list[FiniteFloat]
+    max_rewards: list[FiniteFloat]
+
+
+class _Task(BaseModel):
+    task_group: str
+    task_id: int | str
+    metrics: _Outcomes
+
+
+class _Info(BaseModel):
+    per_task: list[_Task] = []
+    per_episode: list[_Episode] = []
+
+
+def read_lerobot(document: Any, file: Path) -> Run:
+    info = checked(_Info, document, file)
+    groups = sorted({task.task_group for task in info.per_task})
+    trials = list(_task_trials(info.per_task, len(groups) > 1, file)) or [
+        Trial(
+            item=f"episode {e.episode_ix}" if e.seed is None else f"seed {e.seed}",
+            metrics=_metrics(e.success, e.sum_reward, e.max_reward),
+        )
+        for e in info.per_episode
+    ]
+    if not trials:
+        raise InputError(file, "it has no episodes.")
+    trials, intervals = clustered_by_task(trials)
+    return Run(
+        kind="lerobot",
+        file=file,
+        # The older layout does not name the environment, so it shares a ranking only if told to.
+        dataset="+".join(groups) or file.parent.name,
+        model=file.parent.name,
+        trials=trials,
+        metrics=_METRICS,
+        rung_name="task group",
+        protocol=f"LeRobot ran and scored the episodes. {intervals}",
+    )
+
+
+def _task_trials(tasks: Sequence[_Task], by_group: bool, file: Path) -> Iterator[Trial]:
+    for task in tasks:
+        name, outcomes = f"{task.task_group}/{task.task_id}", task.metrics
+        lists = outcomes.successes, outcomes.sum_rewards, outcomes.max_rewards
+        if len({len(values) for values in lists}) > 1:
+            raise InputError(file, "its lists of outcomes differ in length.", place=f"task {name}")
+        for episode, values in enumerate(zip(*lists, strict=True)):
+            yield Trial(
+                item=f"{name}/{episode}",
+                rung=task.task_group if by_group else None,
+                factors={"task": name},
+                metrics=_metrics(*values),
+            )
+
+
+def _metrics(*values: float) -> dict[str, float]:
+    return {metric.name: float(value) for metric, value in zip(_METRICS, values, strict=True)}

@@ -1,0 +1,134 @@
+"""A spreadsheet of trials on a real robot, a row each, for any number of policies.
+
+policy,task,level,trial,success,duration_s,notes
+act,stack cups,1,1,yes,21.5,
+act,stack cups,1,2,no,40,dropped the second cup
+"""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from rungwise.core.errors import InputError
+from rungwise.core.tables import Row, Table
+from rungwise.core.trials import Detail, Trial
+from rungwise.lab.importing.runs import RUNG_FIELDS, Choices, Run, clustered_by_task, metrics_of
+
+USUAL_NAMES = {
+    "success": ["success", "succeeded", "successful", "outcome", "result", "passed"],
+    "model": ["policy", "model", "method", "checkpoint", "policy_name", "model_name"],
+    "task": ["task", "task_name", "task_id", "instruction"],
+    "start": ["start", "start_state", "initial_state", "trial", "trial_id", "trial_no", "episode"],
+    "rung": RUNG_FIELDS,
+    "condition": ["condition"],
+    "split": ["split"],
+    "train_seed": ["train_seed", "training_seed"],
+    "progress": ["progress", "score"],
+    "duration_s": ["duration_s", "time_s", "seconds"],
+    "notes": ["notes", "note", "comment", "comments"],
+}
+_SPELLINGS = {
+    1.0: "1 1.0 true t yes y success succeeded successful s pass passed ok ✓ ✔ ✅",
+    0.0: "0 0.0 false no n failure fail failed f partial timeout ✗ ✘ ❌",
+    None: "- void error invalid aborted n/a na",
+}
+_OUTCOMES = {word: outcome for outcome, words in _SPELLINGS.items() for word in words.split()}
+_SUMMARIES = ("total", "totals", "sum", "average", "mean", "overall")
+
+
+def read_robot_trials(table: Table, choices: Choices) -> list[Run]:
+    optional = USUAL_NAMES.keys() - {"success"}
+    column = table.map_columns(USUAL_NAMES, optional=optional, mapping=choices.columns)
+    sheet = _Sheet(column, default_model=table.path.stem)
+    by_model = defaultdict(list)
+    for row in table.rows:
+        if not _is_summary(row):
+            model, trial = sheet.read(row)
+            by_model[model].append(trial)
+    metrics = metrics_of([t for trials in by_model.values() for t in trials], ["duration_s"])
+    if not metrics:
+        raise InputError(table.path, f"no row has an outcome under '{column['success']}'.")
+    seconds = {"bounds": (0.0, None), "unit": "s"}
+    metrics = [m.model_copy(update=seconds) if m.name == "duration_s" else m for m in metrics]
+    runs = []
+    for model, rows in by_model.items():
+        trials, intervals = clustered_by_task(rows)
+        runs.append(
+            Run(
+                kind="robot-trials",
+                file=table.path,
+                dataset=table.path.stem,
+                model=model,
+                trials=trials,
+                metrics=metrics,
+                rung_name=column.get("rung", "rung").replace("_", " "),
+                protocol=f"Outcomes are as a spreadsheet of trials records them. {intervals}",
+            )
+        )
+    return runs
+
+
+@dataclass
+class _Sheet:
+    """Reads rows in turn. It remembers how names were spelt, and counts repeated trials."""
+
+    column: Mapping[str, str]
+    default_model: str
+    spellings: dict[tuple[str, str], str] = field(default_factory=dict)
+    seen: Counter[tuple[object, ...]] = field(default_factory=Counter)
+
+    def read(self, row: Row) -> tuple[str, Trial]:
+        model = self._name(row, "model") or self.default_model
+        task, rung, start = (self._name(row, name) for name in ("task", "rung", "start"))
+        condition, split = (self._name(row, name, needed=False) for name in ("condition", "split"))
+        seed = row.integer(self.column.get("train_seed"))
+        attempt = (model, condition, split, seed, rung, task, start)
+        earlier = self.seen[attempt]
+        self.seen[attempt] += 1
+        metrics = self._metrics(row)
+        notes = row.text(self.column.get("notes"))
+        return model, Trial(
+            item=" / ".join(filter(None, [rung, task, start or str(earlier + 1)])),
+            sample=earlier if start else 0,
+            rung=rung,
+            condition=condition,
+            split=split,
+            train_seed=seed,
+            factors={"task": task} if task else {},
+            status="ok" if metrics else "error",
+            metrics=metrics,
+            details=[Detail(label="Notes", text=notes)] if notes else [],
+        )
+
+    def _name(self, row: Row, name: str, *, needed: bool = True) -> str | None:
+        """`ACT` and `act` are one policy, under the first spelling."""
+        if (text := row.text(self.column.get(name))) is None:
+            if needed and name in self.column:
+                raise row.error(f"'{self.column[name]}' is empty. Fill it in on every row.")
+            return None
+        return self.spellings.setdefault((name, _folded(text)), " ".join(text.split()))
+
+    def _metrics(self, row: Row) -> dict[str, float]:
+        text = row.text(self.column["success"]) or "-"
+        if _folded(text) not in _OUTCOMES:
+            raise row.error(
+                f"'{self.column['success']}' is {text[:40]!r}. Write yes or no, one trial to a "
+                "row, or void for a trial that does not count."
+            )
+        if (success := _OUTCOMES[_folded(text)]) is None:
+            return {}
+        measured = {name: row.number(self.column.get(name)) for name in ("progress", "duration_s")}
+        if (measured["duration_s"] or 0) < 0:
+            raise row.error(f"'{self.column['duration_s']}' is negative.")
+        return {"success": success} | {n: v for n, v in measured.items() if v is not None}
+
+
+def _is_summary(row: Row) -> bool:
+    first = next((value for value in row.values.values() if value), "")
+    return isinstance(first, str) and _folded(first).rstrip(":") in _SUMMARIES
+
+
+def _folded(text: str) -> str:
+    plain = unicodedata.normalize("NFKC", text).replace("\N{VARIATION SELECTOR-16}", "")
+    return " ".join(plain.casefold().split())

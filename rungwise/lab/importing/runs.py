@@ -1,0 +1,115 @@
+"""What every reader gives: one model's trials on one data set, as another tool scored them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from rungwise.core.errors import InputError, suggest
+from rungwise.core.metrics import Metric
+from rungwise.core.tables import as_text, column_name
+from rungwise.core.trials import Trial
+
+Kind = Literal["lm-eval", "inspect", "lerobot", "robot-trials"]
+
+RUNG_FIELDS = ("rung", "level", "difficulty")
+_FACTOR_FIELDS = ("subject", "category", "topic", "type", "year")
+_NUMBER = re.compile(r"(\d{1,15}(?:\.\d{1,15})?)")
+_WORDS_IN_ORDER = ("easy", "medium", "hard")
+# With fewer tasks than this on a rung, they cannot stand for tasks in general.
+_TASKS_TO_GENERALISE = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    """What the user says of the files, where they do not say it themselves."""
+
+    label: str | None = None
+    dataset: str | None = None
+    # The column or field that holds the rung, and in a spreadsheet any other.
+    columns: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    kind: Kind
+    file: Path
+    dataset: str
+    model: str
+    trials: Sequence[Trial]
+    metrics: Sequence[Metric]
+    rung_name: str = "rung"
+    protocol: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+
+
+def metrics_of(trials: Sequence[Trial], lower_is_better: Collection[str] = ()) -> list[Metric]:
+    """Logs declare no bounds, so a metric is taken for a rate if it stays between 0 and 1."""
+    is_rate: dict[str, bool] = {}
+    for trial in trials:
+        for name, value in trial.metrics.items():
+            is_rate[name] = is_rate.get(name, True) and 0 <= value <= 1
+    return [
+        Metric(
+            name=name,
+            higher_is_better=name not in lower_is_better,
+            bounds=(0.0, 1.0) if rate else (None, None),
+        )
+        for name, rate in is_rate.items()
+    ]
+
+
+def as_number(value: object) -> float | None:
+    """A truth value or a number as a float. NaN, infinity and anything else are None."""
+    if isinstance(value, int | float) and abs(value) < 1e100:
+        return float(value)
+    return None
+
+
+def plain_fields(record: Mapping[str, Any]) -> dict[str, str]:
+    """A record's single values as text, under tidy names."""
+    values = ((name, v) for name, v in record.items() if isinstance(v, str | int | float))
+    return {column_name(name): text for name, value in values if (text := as_text(value))}
+
+
+def rung_field(records: Iterable[Mapping[str, str]], choices: Choices, file: Path) -> str | None:
+    known = {name for record in records for name in record}
+    if (chosen := choices.columns.get("rung")) is None:
+        return next((name for name in RUNG_FIELDS if name in known), None)
+    if column_name(chosen) not in known:
+        raise InputError(file, f"its items have no field '{chosen}'. {suggest(chosen, known)}")
+    return column_name(chosen)
+
+
+def factors_in(record: Mapping[str, str]) -> dict[str, str]:
+    return {name: record[name] for name in _FACTOR_FIELDS if name in record}
+
+
+def with_rungs_ordered(trials: Sequence[Trial]) -> list[Trial]:
+    """Easy comes before hard and 2 before 10; other names go by the alphabet."""
+
+    def place(rung: str) -> tuple[int, list[tuple[str, float]]]:
+        name = rung.casefold()
+        parts = [*_NUMBER.split(name), "-1"]
+        word = _WORDS_IN_ORDER.index(name) if name in _WORDS_IN_ORDER else len(_WORDS_IN_ORDER)
+        return word, list(zip(parts[::2], map(float, parts[1::2]), strict=True))
+
+    rungs = sorted(sorted({trial.rung for trial in trials if trial.rung}), key=place)
+    order = {rung: index for index, rung in enumerate(rungs)}
+    return [replace(trial, rung_order=order.get(trial.rung or "")) for trial in trials]
+
+
+def clustered_by_task(trials: Sequence[Trial]) -> tuple[list[Trial], str]:
+    """The trials with their clusters, and a sentence on what the intervals then stand for."""
+    tasks = defaultdict(set)
+    for trial in trials:
+        tasks[trial.condition, trial.split, trial.rung].add(trial.factors.get("task"))
+    if all(len(found) >= _TASKS_TO_GENERALISE for found in tasks.values()):
+        clustered = [replace(trial, cluster=trial.factors.get("task")) for trial in trials]
+        return clustered, "Intervals are clustered by task."
+    return list(
+        trials
+    ), "Intervals hold for these very tasks, which are too few to stand for others."

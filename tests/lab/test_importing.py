@@ -1,0 +1,283 @@
+"""Importing other tools' logs. The expected means are those that the tools themselves reported."""
+
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import openpyxl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from rungwise.core.comparison import NotComparableError, compare
+from rungwise.core.errors import InputError, RungwiseError, UsageError
+from rungwise.core.results import comparable_groups, current_results, result_history
+from rungwise.core.store import Store
+from rungwise.core.trials import Detail, Trial
+from rungwise.lab.importing import Choices, import_results
+from rungwise.lab.importing.reading import read_runs
+from support.scored import store_result
+
+LOGS = Path(__file__).parent / "logs"
+[SUMS] = LOGS.glob("lm-eval/*/samples_sums_2*.jsonl")
+[ARCHIVE] = LOGS.glob("inspect/*.eval")
+[JSON_LOG] = LOGS.glob("inspect/*.json")
+SHEET = """\
+Policy,Task,Level,Trial,Success,Notes
+ACT,stack,10,1,no,dropped it
+act,stack,2,1,Yes,
+act,stack,2,2,✓,
+pi0,stack,10,1,fail,
+pi0,stack,2,1,1,
+pi0,stack,2,2,void,someone bumped the table
+Total,,,,3,
+"""
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path / "home")
+
+
+@pytest.fixture
+def imported(store, tmp_path):
+    def save_and_import(name, content, **choices):
+        file = tmp_path / name
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
+        return import_results(store, file, Choices(**choices))
+
+    return save_and_import
+
+
+def overall(result):
+    return {(s.condition, s.metric): s.score for s in result.scores if s.rung is None}
+
+
+def by_rung(result):
+    first = result.headline
+    return [
+        (s.rung, s.score)
+        for s in result.scores
+        if (s.condition, s.metric) == (first.condition, first.metric)
+    ]
+
+
+def test_lm_evals_means_are_reproduced_by_filter_and_split_by_level(store):
+    sums, choice = import_results(store, LOGS / "lm-eval")
+    assert (sums.imported_from, sums.dataset, sums.model.label) == ("lm-eval", "sums", "toy/adder")
+    assert overall(sums) == pytest.approx(
+        {("strict-match", "accuracy"): 2 / 6, ("flexible-extract", "accuracy"): 4 / 6}
+    )
+    assert overall(choice) == pytest.approx({(None, "accuracy"): 1 / 6, (None, "acc_norm"): 1 / 6})
+    assert by_rung(sums)[:3] == [("1", 1), ("2", 0), ("3", 0)]
+    assert [detail.text for detail in sums.details()[0]] == ["What is 3 + 5?", "#### 8", "8"]
+    [summary] = LOGS.glob("lm-eval/*/results_*.json")
+    assert [result.id for result in import_results(store, summary)] == [sums.id, choice.id]
+    assert len(result_history(store, sums.request)) == 1
+
+
+def test_a_metric_that_is_no_mean_is_left_out_and_said_to_be(imported):
+    rows = [json.loads(line) for line in SUMS.read_text().splitlines()[:6]]
+    for row in rows:
+        row |= {
+            "metrics": ["bleu", "exact_match", "perplexity"],
+            "bleu": ["8", "9"],
+            "perplexity": -2,
+        }
+    [result] = imported("samples_sums.jsonl", "\n".join(map(json.dumps, rows)))
+    assert [metric.name for metric in result.metrics] == ["accuracy"]
+    assert "bleu, perplexity" in result.scope.notes[0]
+
+
+def test_inspects_archive_keeps_epochs_errors_and_usage(store):
+    [result] = import_results(store, ARCHIVE)
+    score = result.headline
+    assert (score.score, score.n, score.items) == (pytest.approx(0.6), 12, 6)
+    assert (score.errors, score.cut_off) == (2, 2)
+    assert result.trials["usage.output_tokens"].sum() == 40
+
+
+def test_an_older_deflated_archive_of_an_unfinished_run_counts_the_rest_as_errors(store, tmp_path):
+    log = json.loads(JSON_LOG.read_text())
+    with zipfile.ZipFile(tmp_path / "run.eval", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("_journal/start.json", json.dumps({"eval": log["eval"]}))
+        for sample in log["samples"][:4]:
+            archive.writestr(f"samples/{sample['id']}_epoch_1.json", json.dumps(sample))
+    [result] = import_results(store, tmp_path / "run.eval")
+    assert (result.headline.score, result.headline.errors) == (0.75, 2)
+
+
+def test_keys_in_a_log_never_reach_the_store(store, imported):
+    log = json.loads(JSON_LOG.read_text())
+    log["eval"]["model_args"] = {"api_key": "sk-private"}
+    log["eval"]["task_args"] = {"judge": {"hf_token": "sk-private"}}
+    log["eval"]["model_generate_config"] = {"max_tokens": 9, "extra_headers": {"x": "sk-private"}}
+    [result] = imported("log.json", log)
+    assert result.settings["model_generate_config"] == {"max_tokens": 9}
+    assert not [file for file in store.home.rglob("*.json") if "sk-private" in file.read_text()]
+
+
+def test_items_pair_by_their_problems_though_the_tools_number_them_differently(store):
+    [from_0], [from_1] = import_results(store, SUMS), import_results(store, JSON_LOG)
+    comparison = compare(from_0, from_1)
+    assert comparison.shared_items == 6
+    assert [(flip.item, flip.improved) for flip in comparison.flips] == [("2", True)]
+
+
+def test_our_own_run_pairs_with_a_log_of_the_same_problems_and_with_no_other(store):
+    def ours(problems):
+        details = [[Detail(label="Problem", text=problem)] for problem in problems]
+        trials = [
+            Trial(item=str(i), metrics={"accuracy": 0}, details=d) for i, d in enumerate(details)
+        ]
+        return store_result(store, "ours", trials)
+
+    [log] = import_results(store, SUMS)
+    comparison = compare(ours(["What is 305 + 401?", "What is  3 + 5?\n", "What is 1 + 1?"]), log)
+    assert (comparison.shared_items, [flip.item for flip in comparison.flips]) == (2, ["1"])
+    assert [change.rung for change in comparison.changes] == ["1", "3", None]
+    with pytest.raises(NotComparableError, match="no item in common"):
+        compare(ours(["Name a prime.", "Name a square."]), log)
+
+
+def lerobot_tasks(successes_by_task):
+    def outcomes(won):
+        successes = [episode < won for episode in range(10)]
+        return {"successes": successes, "sum_rewards": [won] * 10, "max_rewards": [1] * 10}
+
+    return {
+        "per_task": [
+            {"task_group": "libero_10", "task_id": task, "metrics": outcomes(won)}
+            for task, won in enumerate(successes_by_task)
+        ],
+        "overall": {"pc_success": float("nan")},
+    }
+
+
+def test_lerobots_episodes_are_clustered_by_task_and_share_a_ranking(imported):
+    [even] = imported("even/eval_info.json", lerobot_tasks([5] * 6))
+    [uneven] = imported("uneven/eval_info.json", lerobot_tasks([10, 0] * 3))
+    assert (even.dataset, even.model.label, even.headline.n) == ("libero_10", "even", 60)
+    assert uneven.headline.score == pytest.approx(0.5)
+    assert uneven.headline.low < even.headline.low
+    assert len(comparable_groups([even, uneven])) == 1
+    assert compare(even, uneven).shared_items == 60
+
+
+def test_lerobots_older_layout_pairs_by_seed(imported):
+    def info(first_seed):
+        outcome = {"success": True, "sum_reward": 90.5, "max_reward": 1}
+        return {
+            "per_episode": [{"episode_ix": i, "seed": first_seed + i} | outcome for i in range(4)]
+        }
+
+    [a], [b] = imported("a/eval_info.json", info(1000)), imported("b/eval_info.json", info(1001))
+    assert compare(a, b).shared_items == 3
+
+
+def test_a_spreadsheet_gives_a_result_for_each_policy(imported):
+    act, pi0 = imported("bench.csv", SHEET)
+    assert (act.model.label, act.dataset) == ("ACT", "bench")
+    assert by_rung(act) == [("2", 1), ("10", 0), (None, pytest.approx(2 / 3))]
+    assert (pi0.headline.score, pi0.headline.errors) == (0.5, 1)
+    assert len(comparable_groups([act, pi0])) == 1
+
+
+def test_a_workbook_reads_as_its_csv_does(store, imported, tmp_path):
+    workbook = openpyxl.Workbook()
+    for line in ["Trials of 3 March", "", *SHEET.splitlines()]:
+        workbook.active.append([int(c) if c.isdigit() else c or None for c in line.split(",")])
+    workbook.save(tmp_path / "bench.xlsx")
+    results = import_results(store, tmp_path / "bench.xlsx")
+    assert [r.scores for r in results] == [r.scores for r in imported("bench.csv", SHEET)]
+
+
+def test_columns_of_other_names_can_be_mapped(imported):
+    sheet = "Clutter,Did it work?\nhard,n\neasy,y\neasy,y\n"
+    columns = {"rung": "Clutter", "success": "Did it work?"}
+    [result] = imported("log.csv", sheet, label="mine", columns=columns)
+    assert (result.model.label, result.rung_name) == ("mine", "clutter")
+    assert by_rung(result)[:2] == [("easy", 1), ("hard", 0)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", "policy,success\nact,1\nact,17\n", "line 3: 'success' is '17'"),
+        ("t.csv", "policy,success\nact,1\n,0\n", "line 3: 'policy' is empty"),
+        ("t.csv", "policy,task\nact,stack\n", "no column holds the success"),
+        ("t.csv", "policy,success\nact,\n", "no row has an outcome"),
+        ("t.csv", "level,success\n" + "".join(f"{i},1\n" for i in range(1001)), "the limit"),
+        ("t.xlsx", "policy,success\n", "damaged"),
+        ("t.eval", "{}", "damaged"),
+        ("t.json", JSON_LOG.read_text()[:900], "t.json, line"),
+        ("t.json", {"eval": {"task": "sums", "model": "m"}}, "no scored samples"),
+        ("t.json", {"results": {}, "configs": {}}, "--log_samples"),
+        ("t.json", {"per_episode": [{"episode_ix": 0}]}, "per_episode.0.success: field required"),
+        ("t.jsonl", SUMS.read_text() * 2, "item 0: it is scored twice"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_a_flawed_file_is_refused_with_its_place_and_cause(store, imported, name, content, message):
+    with pytest.raises(InputError, match=message):
+        imported(name, content)
+    assert current_results(store) == []
+
+
+def test_a_folder_with_one_damaged_log_stores_nothing(store, tmp_path):
+    folder = shutil.copytree(LOGS / "lm-eval", tmp_path / "logs")
+    data = bytearray(ARCHIVE.read_bytes())
+    start = data.index(b"samples/") + 100
+    data[start : start + 10] = bytes(10)
+    (folder / "zz.eval").write_bytes(data)
+    with pytest.raises(InputError, match=r"zz\.eval: the archive is damaged"):
+        import_results(store, folder)
+    assert current_results(store) == []
+
+
+def test_an_archive_that_unpacks_past_the_limit_is_refused(store, tmp_path):
+    with zipfile.ZipFile(tmp_path / "huge.eval", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("header.json", b" " * 40 * 2**20)
+    with pytest.raises(InputError, match="the limit"):
+        import_results(store, tmp_path / "huge.eval")
+
+
+def test_one_label_for_several_policies_is_refused(imported):
+    with pytest.raises(UsageError, match="Several runs would all be 'mine'"):
+        imported("bench.csv", SHEET, label="mine")
+
+
+JSON_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner, max_size=2)
+    ),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=150, suppress_health_check=list(HealthCheck))
+@given(st.data())
+def test_a_log_with_any_one_value_changed_is_read_or_refused_and_never_crashes(tmp_path, data):
+    inspect = json.loads(JSON_LOG.read_text())
+    logs = [
+        {"eval": inspect["eval"], "samples": inspect["samples"][:1]},
+        [json.loads(SUMS.read_text().splitlines()[0])],
+        lerobot_tasks([1]),
+    ]
+    log = node = data.draw(st.sampled_from(logs))
+    while True:
+        key = data.draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
+        if not (isinstance(node[key], dict | list) and node[key] and data.draw(st.integers(0, 4))):
+            break
+        node = node[key]
+    node[key] = data.draw(JSON_VALUES)
+    (tmp_path / "log.json").write_text(json.dumps(log))
+    try:
+        [run] = read_runs(tmp_path / "log.json", Choices())
+    except RungwiseError:
+        return
+    assert run.trials
+    assert run.metrics
