@@ -36,7 +36,7 @@ def test_every_problem_whose_solution_is_marked_wrong_is_listed(tmp_path):
     ("other", "is_same"),
     [
         (
-            r"Solve it.  A jar holds $1200$ beads and $\frac{3}{4}$ of them are red. How many are not red?",
+            r"Q: A jar holds $1200$ beads and $\frac{3}{4}$ of them are red. How many are not red",
             True,
         ),
         (ORIGINAL + " [asy] draw(circle((0,0),1)); [/asy] Box your answer.", True),
