@@ -1,6 +1,6 @@
 """The assets that span all benchmarks: the leaderboard, the report and the state of the sources."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 import dagster as dg
@@ -54,12 +54,12 @@ def report_asset(claims: Sequence[dg.AssetKey]) -> dg.AssetsDefinition:
         )
     ],
 )
-def sources(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+def sources(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
     """One row is a dataset with results, read and validated again to see whether it has drifted."""
     with explained_failures():
         states = check_sources(context.resources.lab, from_injected(context.resources))
     findings = [finding for state in states if (finding := state.finding)]
-    return dg.MaterializeResult(
+    yield dg.MaterializeResult(
         metadata={"sources": metadata.table([asdict(state) for state in states])},
         check_results=[metadata.check_result(SOURCES_UNCHANGED.name, findings)],
     )

@@ -1,5 +1,6 @@
 """One asset for each stage of a benchmark, with that stage's checks."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
@@ -41,7 +42,7 @@ def _stage_asset(
         required_resource_keys={*SHARED_KEYS, settings_key(benchmark)},
         pool=stage.pool,
     )
-    def materialize(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+    def materialize(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
         settings = getattr(context.resources, settings_key(benchmark))
         with explained_failures():
             plan = settings.plan_for(
@@ -55,7 +56,7 @@ def _stage_asset(
                 shown |= metadata.of_result(result)
                 if compared:
                     findings[NO_REGRESSION.name] = check_regression(context.resources.lab, result)
-        return dg.MaterializeResult(
+        yield dg.MaterializeResult(
             metadata=shown,
             check_results=[metadata.check_result(*check) for check in findings.items()],
             data_version=dg.DataVersion(artifact.id),
