@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from rungwise.grading.limits import UnreadableError
-from rungwise.grading.normalise import normalise
+from rungwise.grading.parsing.normalise import normalise
 
 _LETTER = (
     r"(?:[(\[{] ?(?P<bracketed>[A-Za-z]) ?[)\]}]|(?P<bare>[A-Za-z])(?:(?P<mark>[).:])|(?![^ ])))"

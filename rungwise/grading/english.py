@@ -1,8 +1,15 @@
 """The classes of English words that decide where an answer ends and whether it is meant."""
 
+import re
+
 
 def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
+
+
+def pattern(source: str, flags: int = 0) -> re.Pattern[str]:
+    """Compiles a long regular expression. Line breaks and indents are dropped; spaces count."""
+    return re.compile(re.sub(r"\n *", "", source), flags)
 
 
 ARTICLES = words("a an the")
@@ -12,17 +19,19 @@ PREPOSITIONS = words(
     for from in inside into like of off on onto out over per through to under until upon via with
     within without"""
 )
-CONJUNCTIONS = words(
-    """although and assuming because but given hence however if nor once or otherwise provided
-    since so then therefore though thus unless when whenever where whereas whether which while who
-    whose"""
+SUBORDINATORS = words(
+    """although assuming because given if once provided since though unless when whenever where
+    whereas whether which while who whose"""
 )
+CONNECTIVES = words("and but hence however nor or otherwise so then therefore thus")
 AUXILIARIES = words("can could did do does had has have may might must shall should will would")
 PRONOUNS = words(
-    "all both each every he her here his i it its my our she that their there these they this "
-    "those we you your"
+    """all both each every he her here his i it its my our she that their there these they this
+    those we you your"""
 )
-FUNCTION_WORDS = ARTICLES | COPULAS | PREPOSITIONS | CONJUNCTIONS | AUXILIARIES | PRONOUNS
+FUNCTION_WORDS = (
+    ARTICLES | COPULAS | PREPOSITIONS | SUBORDINATORS | CONNECTIVES | AUXILIARIES | PRONOUNS
+)
 
 NEGATIONS = words("not no never neither nor cannot can't isn't aren't wasn't won't don't doesn't")
 DOUBTS = words("maybe perhaps possibly alternatively might unsure unclear")
@@ -33,8 +42,8 @@ QUALIFIERS = (
     | DOUBTS
     | words(
         """least most than between or unless if except plus minus negative root power factorial
-        remainder doubled tripled halved twice half reciprocal inverse repeating recurring wrong
-        incorrect false fails impossible rejected extraneous ish something max min onwards"""
+        remainder doubled tripled halved twice half reciprocal inverse wrong incorrect false fails
+        impossible rejected extraneous ish something onwards"""
     )
 )
 
@@ -44,6 +53,12 @@ FILLERS = ARTICLES | words(
     definitely either equal exactly finally given by hence indeed just letter likely now obviously
     of only option precisely probably really roughly simply so still then therefore thus to"""
 )
+
+_WORD = re.compile(r"[a-z]+(?:'[a-z]+)?")
+
+
+def words_in(text: str) -> list[str]:
+    return _WORD.findall(text.lower().replace("’", "'"))
 
 
 def stem(word: str) -> str:

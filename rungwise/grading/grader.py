@@ -6,23 +6,24 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from rungwise.grading.choice import read_pick
-from rungwise.grading.compare import Comparison
-from rungwise.grading.extract import extract
-from rungwise.grading.limits import OutOfWorkError
-from rungwise.grading.read import read
-from rungwise.grading.values import Text
+from rungwise.grading.comparison.compare import Comparison
+from rungwise.grading.extraction.extract import extract
+from rungwise.grading.limits import Budget, OutOfWorkError
+from rungwise.grading.parsing.read import read
+from rungwise.grading.values import Text, Value
 
 Gold = str | int | float
 
 _INTEGER = re.compile(r"\$?(-?[0-9]{1,30})\$?")
-_LETTER_GOLD = re.compile(r"(?:\\[a-z]+|[\s${(])*([A-E]|(?<=\()[a-e](?=\)))[\s$}).]*")
+_OPTION_GOLD = re.compile(
+    r"(?:\\[a-z]+|[\s${]){0,9}(?:([A-E])[\s$}.]{0,9}$|\(([A-Ea-e])\)(?![(^]))"
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
     correct: bool
-    answer: str | None
-    """The text that was judged; None when the response commits to no answer."""
+    answer: str | None  # the text that was judged; None when the response commits to none
     reason: str
 
 
@@ -31,31 +32,28 @@ def grade(gold: Gold, response: str | None) -> Verdict:
     answer, problem = extract(response or "")
     if answer is None:
         return Verdict(False, None, problem)
-    correct, reason = _judge(_as_text(gold), answer, Comparison())
-    return Verdict(correct, answer, reason)
+    return _Judge().verdict(_as_text(gold), answer)
 
 
 def grade_choice(
     letter: str, response: str | None, choices: Mapping[str, str] | None = None
 ) -> Verdict:
-    """Whether `response` picks the option `letter`, by its letter or, given `choices`, its value."""
+    """Whether `response` picks the option `letter`: by its letter or, given `choices`, its text."""
     answer, problem = extract(response or "")
     if answer is None:
         return Verdict(False, None, problem)
     options = {_letter(key): _as_text(text) for key, text in (choices or {}).items()}
-    wanted, pick, comparison = _letter(letter), read_pick(answer), Comparison()
+    pick, judge = read_pick(answer), _Judge()
     if pick and options and pick.letter not in options:
         pick = None
     value = pick.value if pick else answer
-    by_value = [
-        key for key, text in options.items() if value and _judge(text, value, comparison)[0]
-    ]
-    if pick and by_value and pick.letter not in by_value:
-        return Verdict(False, answer, f"names option {pick.letter} with the value of {by_value[0]}")
-    picked = [pick.letter] if pick else by_value
+    matches = [key for key, text in options.items() if value and judge.verdict(text, value).correct]
+    if pick and matches and pick.letter not in matches:
+        return Verdict(False, answer, f"names option {pick.letter} with the value of {matches[0]}")
+    picked = [pick.letter] if pick else matches
     if len(picked) != 1:
         return Verdict(False, answer, "does not name exactly one option")
-    return Verdict(picked[0] == wanted, answer, f"picks option {picked[0]}; the gold is {wanted}")
+    return _by_letter(_letter(letter), picked[0], answer)
 
 
 def extract_answer(response: str | None) -> str | None:
@@ -67,42 +65,56 @@ def equivalent(answer_a: Gold | None, answer_b: Gold | None) -> bool:
     """Whether two extracted answers have the same value. A missing answer equals nothing."""
     if answer_a is None or answer_b is None:
         return False
-    a, b, comparison = _as_text(answer_a), _as_text(answer_b), Comparison()
-    return _judge(a, b, comparison)[0] or _judge(b, a, comparison)[0]
+    a, b, judge = _as_text(answer_a), _as_text(answer_b), _Judge()
+    return judge.verdict(a, b).correct or judge.verdict(b, a).correct
 
 
-def _judge(gold: str, answer: str, comparison: Comparison) -> tuple[bool, str]:
-    if not gold.strip("$ \t\n"):
-        return False, "the gold is empty"
-    if gold == answer:
-        return True, "is written as the gold is"
-    if (a := _INTEGER.fullmatch(gold)) and (b := _INTEGER.fullmatch(answer)):
-        return _by_value(int(a[1]) == int(b[1]))
-    if len(gold) < 40 and (letter := _LETTER_GOLD.fullmatch(gold)) and (pick := read_pick(answer)):
-        wanted = letter[1].upper()
-        return pick.letter == wanted, f"picks option {pick.letter}; the gold is {wanted}"
-    try:
-        (gold_value, *other_golds), answer_values = read(gold), read(answer)
-        pairs = [(gold_value, value) for value in answer_values]
-        pairs += [(value, answer_values[0]) for value in other_golds]
-        correct = any(comparison.same(*pair) for pair in pairs)
-    except (OutOfWorkError, RecursionError):
-        return False, "is too large to compare with the gold"
-    if not correct and isinstance(answer_values[0], Text):
-        return False, "does not read as mathematics, and its text differs from the gold's"
-    return _by_value(correct)
+class _Judge:
+    """Compares texts on behalf of one public call, within one budget."""
+
+    def __init__(self) -> None:
+        self._budget = Budget()
+        self._readings: dict[str, list[Value]] = {}
+
+    def verdict(self, gold: str, answer: str) -> Verdict:
+        if not gold.strip("$ \t\n"):
+            return Verdict(False, answer, "the gold is empty")
+        if gold == answer:
+            return _by_value(True, answer)
+        if (a := _INTEGER.fullmatch(gold)) and (b := _INTEGER.fullmatch(answer)):
+            return _by_value(int(a[1]) == int(b[1]), answer)
+        if (option := _OPTION_GOLD.match(gold)) and (pick := read_pick(answer)):
+            return _by_letter((option[1] or option[2]).upper(), pick.letter, answer)
+        try:
+            (likely_gold, *other_golds), answers = self._read(gold), self._read(answer)
+            pairs = [(likely_gold, value) for value in answers]
+            pairs += [(value, answers[0]) for value in other_golds]
+            correct = any(Comparison(self._budget).same(*pair) for pair in pairs)
+        except (OutOfWorkError, RecursionError):
+            return Verdict(False, answer, "is too large to compare with the gold")
+        if not correct and isinstance(answers[0], Text):
+            return Verdict(False, answer, "was compared as text, and differs from the gold")
+        return _by_value(correct, answer)
+
+    def _read(self, text: str) -> list[Value]:
+        if text not in self._readings:
+            self._readings[text] = read(text, self._budget)
+        return self._readings[text]
 
 
-def _by_value(correct: bool) -> tuple[bool, str]:
-    return correct, "has the gold's value" if correct else "differs in value from the gold"
+def _by_value(correct: bool, answer: str) -> Verdict:
+    return Verdict(correct, answer, "has the gold's value" if correct else "differs from the gold")
+
+
+def _by_letter(wanted: str, picked: str, answer: str) -> Verdict:
+    return Verdict(picked == wanted, answer, f"picks option {picked}; the gold is {wanted}")
 
 
 def _as_text(gold: Gold) -> str:
-    return (
-        gold
-        if isinstance(gold, str)
-        else f"{Decimal(gold if isinstance(gold, int) else str(gold)):f}"
-    )
+    # Through Decimal, so that 1e-05 is 0.00001 and no integer is too long to print.
+    if isinstance(gold, str):
+        return gold
+    return f"{Decimal(gold if isinstance(gold, int) else str(gold)):f}"
 
 
 def _letter(text: str) -> str:

@@ -30,6 +30,8 @@ _TABLE = {
     ("radian", 1): "1 rad radian",
     ("percent", 1): "1 percent",
     ("force", 1): "1 newton",
+    ("voltage", 1): "1 volt",
+    ("temperature", 1): "1 kelvin",
     ("energy", 1): "1 joule; 1000 kj kilojoule",
     ("power", 1): "1 watt; 1000 kw kilowatt",
 }
@@ -43,8 +45,18 @@ _ABBREVIATIONS = {"mph": "mi / h", "kph": "km / h", "kmh": "km / h", "sqft": "sq
 _POWER_BEFORE = {"square": 2, "sq": 2, "cubic": 3, "cu": 3}
 _MONEY = {"dollar", "euro", "yen", "rupee"}
 # Nouns that fit whatever is counted, and so conflict with nothing.
-_VAGUE = words("unit way total item people person altogether overall exactly only respectively")
+_VAGUE = words(
+    """unit way total item people person altogether overall exactly only respectively left remain
+    remaining more long different possible distinct such"""
+)
 
+UNIT_LETTERS = dict(
+    zip(
+        "mgshLNJWVK",
+        "meter gram second hour liter newton joule watt volt kelvin".split(),
+        strict=True,
+    )
+)
 LETTERS = words("m g s h l L")  # each is a variable as often as a unit
 
 
@@ -53,7 +65,7 @@ class Unit:
     dimensions: frozenset[tuple[str, int]] = frozenset()
     size: Fraction | None = Fraction(1)  # None for `square units`, which fit any area
     nouns: frozenset[str] = frozenset()
-    letter: tuple[str, int] | None = None  # ("m", 2) if it was written m^2
+    letter: tuple[str, int] | None = None  # ("m", 2) if it could be written m^2
 
     def measures(self, dimension: str) -> bool:
         return (dimension, 1) in self.dimensions
@@ -90,16 +102,20 @@ def read_unit(parts: Sequence[str]) -> Unit:
             before = 1
         elif word == "unit" and power > 1:
             dimensions["length"], size = power, None
-        elif word in QUALIFIERS:
-            raise UnreadableError
         elif not (word in _VAGUE or part.lower() in FUNCTION_WORDS or word.startswith("^")):
             nouns.add(word)
     if not QUALIFIERS.isdisjoint(expanded):
         raise UnreadableError
-    letter = None
-    if parts and parts[0] in LETTERS and all(part.startswith("^") for part in parts[1:]):
-        letter = (parts[0], int(parts[1][1:]) if parts[1:] else 1)
-    return Unit(frozenset(dimensions.items()), size, frozenset(nouns), letter)
+    return Unit(frozenset(dimensions.items()), size, frozenset(nouns), _as_letter(parts))
+
+
+def _as_letter(parts: Sequence[str]) -> tuple[str, int] | None:
+    name, *rest = parts
+    if not all(part.startswith("^") for part in rest):
+        return None
+    measure = _MEASURES.get(stem(name))
+    letters = [name] if name in LETTERS else [k for k in "mgshL" if _MEASURES[k.lower()] == measure]
+    return (letters[0], int(rest[0][1:]) if rest else 1) if letters else None
 
 
 def conversion(a: Unit, b: Unit) -> Fraction | None:

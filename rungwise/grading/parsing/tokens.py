@@ -2,11 +2,12 @@
 
 import re
 from fractions import Fraction
+from string import ascii_lowercase
 from typing import Literal, NamedTuple
 
-from rungwise.grading.english import FUNCTION_WORDS, words
+from rungwise.grading.english import FUNCTION_WORDS, pattern, words
 from rungwise.grading.limits import UnreadableError
-from rungwise.grading.normalise import GREEK
+from rungwise.grading.parsing.spellings import GREEK
 from rungwise.grading.units import is_measure
 
 Kind = Literal["number", "numeral", "symbol", "word", "function", "sign", "end"]
@@ -21,20 +22,25 @@ _KEYWORDS = words("and or to mod")
 _SHORT_WORDS = FUNCTION_WORDS | words("no am pm up")
 _GREEK_NAMES = frozenset(GREEK.values())
 _GLUED_NAME = re.compile("(sqrt|sin|cos|tan|log|ln|pi)")
+_BEFORE_FACTOR = re.compile(r"(?:[-+*/^_=(] ?|[\d{}])$")
+_AFTER_FACTOR = re.compile(r" ?[-+*/^_]|[(\d]")
 
-_TOKEN = re.compile(
-    r"""(?P<space>\ *)(?:
-    (?P<numeral>(?:\d[\dA-Z]{0,64}(?:\.\d{1,64})?|[A-F][\dA-F]{1,64})\ ?_\ ?(?:\{[ (]*\d\d?[ )]*\}|\d\d?)
+_TOKEN = pattern(
+    r"""(?P<space> *)(?:
+    (?P<numeral>
+        (?:\d[\dA-Z]{0,64}(?:\.\d{1,64})?|[A-F][\dA-F]{1,64}) ?_ ?(?:\{[ (]*\d\d?[ )]*\}|\d\d?)
         |0b[01]+\b|0x[\da-fA-F]+\b)
-    |(?P<repeating>\d{0,64}\.\d{0,64}\ ?(?:
-        \\overline\ ?(?:\{\ ?\d+\ ?\}|\d)|(?<!\ )\(\d+\)|(?:\\dot\ ?(?:\{\d\}|\d)\d{0,64}){1,2}
-        |(?<=\d)\ ?(?:\.\.\.|\(?(?:repeating|recurring)\)?)))
-    |(?P<number>(?:
-        (?<!\d,)[1-9]\d{0,2}(?:(?:,\d{3})+(?!,?\d)|(?:\ \d{3})+(?![\d/]))(?:\.\d+)?
-        |\d+(?:\.\d+|\.(?!\.))?|\.\d+)(?:[eE][-+]?\d{1,4}(?![\d.]))?)
+    |(?P<repeating>\d{0,64}\.\d{0,64} ?(?:
+        \\overline ?(?:\{ ?\d+ ?\}|\d)|(?<! )\(\d+\)|(?:\\dot ?(?:\{\d\}|\d)\d{0,64}){1,2}
+        |(?<=\d) {0,2}(?:\.\.\.|\(?(?:repeating|recurring)\)?)))
+    |(?P<number>
+        (?:(?<!\d,)[1-9]\d{0,2}(?:(?:,\d{3}){1,99}+(?!,?\d)|(?: \d{3}){1,99}+(?![\d/]))(?:\.\d+)?
+        |\d+(?:\.\d+|\.(?!\.))?|\.\d+)
+        (?:[eE][-+]?\d{1,3}(?![\d.]))?)
+    |(?P<hyphenated>[A-Za-z]{3,20}(?:-[a-z]{3,20})+\b(?!\())
     |(?P<letters>\\?[A-Za-z]+|[\u3040-\u9fff]+)
     |(?P<sign>\\.|\.\.\.|.))""",
-    re.X | re.A,
+    re.A,
 )
 _PLAIN_NUMBER = re.compile(r"\d+(?:\.\d+)?|\.\d+", re.A)
 _MAX_DIGITS = 4_000  # Python refuses to read much longer integers
@@ -47,8 +53,7 @@ class Token(NamedTuple):
     value: Fraction = Fraction(0)  # of a number; the base of a numeral
 
 
-def tokenise(text: str, *, split_numbers: bool = False) -> list[Token]:
-    """With `split_numbers`, `30,150` is two numbers and the e in `2e-1` is Euler's."""
+def tokenise(text: str) -> list[Token]:
     tokens: list[Token] = []
     position = depth = 0
     while match := _TOKEN.match(text, position):
@@ -58,14 +63,18 @@ def tokenise(text: str, *, split_numbers: bool = False) -> list[Token]:
             # (12,102) is a pair, but (12,102, 5) and (1,000) hold one long number.
             in_pair = depth > 0 and "," in piece and ", " not in text
             plain = _PLAIN_NUMBER.match(piece)
-            if plain and (split_numbers or in_pair) and ",0" not in piece:
+            if plain and in_pair and ",0" not in piece:
                 piece, position = plain[0], match.start(kind) + plain.end()
             tokens.append(_number(piece.replace(",", "").replace(" ", ""), spaced))
         elif kind == "repeating":
             tokens.append(Token("number", piece, spaced, _repeating(piece)))
         elif kind == "numeral":
             tokens.append(_numeral(piece, spaced))
-        elif kind == "letters":
+        elif kind == "hyphenated" and not _is_formula(piece):
+            tokens += [Token("word", word, True) for word in piece.split("-")]
+        elif kind in ("letters", "hyphenated"):
+            piece = piece.partition("-")[0]
+            position = match.start(kind) + len(piece)
             before = text[max(0, match.start(kind) - 2) : match.start(kind)]
             tokens += _letters(piece, spaced, before, text[position : position + 2])
         else:
@@ -128,29 +137,32 @@ def _letters(run: str, spaced: bool, before: str, after: str) -> list[Token]:
         return [Token("word", run, spaced)]
     if len(run) == 1 or ROMAN.fullmatch(run):
         return [Token("symbol", run, spaced)]
-    in_formula = after.strip().startswith(tuple("+-*/^_(")) or before.strip().endswith(
-        tuple("+-*/^_=(")
-    )
-    if is_measure(run) and not before.strip().endswith(tuple("+-*=({")) and before:
+    if before and is_measure(run) and not before.strip().endswith(tuple("+-*=({")):
         return [Token("word", run, spaced)]
+    in_formula = bool(_BEFORE_FACTOR.search(before) or _AFTER_FACTOR.match(after))
     parts = [part for part in _GLUED_NAME.split(run) if part]
-    if len(parts) > 1 and all(len(p) == 1 or _GLUED_NAME.fullmatch(p) for p in parts):
-        if in_formula or before[-1:].isdigit() or after[:1].isdigit() or run[-1] in "xyz":
-            return [token for part in parts for token in _letters(part, False, "", "")]
-    if _is_product(run, in_formula or before[-1:].isdigit()):
+    is_glued = len(parts) > 1 and all(len(p) == 1 or _GLUED_NAME.fullmatch(p) for p in parts)
+    if is_glued and (in_formula or run[-1] in "xyz"):  # sinx, 2pir
+        return [token for part in parts for token in _letters(part, False, "", "")]
+    if _is_product(run, in_formula):
         return [Token("symbol", letter, spaced and not i) for i, letter in enumerate(run)]
     return [Token("word", run, spaced)]
 
 
+def _is_formula(hyphenated: str) -> bool:
+    """`abc-xyz` and `sinx-cosx`, unlike `two-digit`."""
+    parts = hyphenated.split("-")
+    return any(_letters(part, True, "", "")[0].kind != "word" for part in parts)
+
+
 def _is_product(run: str, in_formula: bool) -> bool:
-    if run.lower() in _SHORT_WORDS and not (in_formula and run.lower() not in ("am", "pm", "in")):
+    lower = run.lower()
+    if lower in _SHORT_WORDS and (not in_formula or lower in ("am", "pm", "in", "the", "is")):
         return False
-    if len(run) == 2:
-        return in_formula or not run.istitle()
+    if in_formula and len(run) <= 3 and not (len(run) == 3 and run.istitle()):
+        return True
     if len(run) > 4 or run.istitle():
         return False
-    in_order = (
-        run.islower() and ord(max(run)) - ord(min(run)) < len(run) and run == "".join(sorted(run))
-    )
-    no_vowel = run.islower() and not set(run) & set("aeiou") and set(run) != set(run) | {"y"}
-    return in_order or no_vowel or set(run) == set("xyz") or (in_formula and len(run) == 3)
+    # Nobody's word is spelled abc, zyx or mgh.
+    neighbours = "".join(sorted(run)) in ascii_lowercase
+    return len(run) == 2 or neighbours or (run.islower() and not set(run) & set("aeiouy"))

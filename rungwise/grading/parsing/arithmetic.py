@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from fractions import Fraction
 
 from rungwise.grading.limits import MAX_DEPTH, UnreadableError
+from rungwise.grading.parsing.tokens import Token
 from rungwise.grading.syntax import Node, apply, number, symbol
-from rungwise.grading.tokens import Token
 from rungwise.grading.units import LETTERS
 
 _END = Token("end", "")
@@ -68,7 +68,7 @@ class ArithmeticParser(ABC):
         while True:
             if self.accept("*"):
                 factors.append(self._signed())
-            elif self.accept("/"):
+            elif self.peek(1).kind != "word" and self.accept("/"):
                 factors.append(apply("inverse", self._signed()))
             elif self._at_factor() and not self._at_unit_letter(start):
                 factors.append(self._power())
@@ -91,6 +91,8 @@ class ArithmeticParser(ABC):
         token = self.peek()
         if not token.spaced or token.text not in LETTERS or self._last_variable_at >= start:
             return False
+        if token.text != "m" and (self.peek(-1).kind != "number" or self.peek(1).text == "^"):
+            return False  # the s of `6 s^2` is a side
         after = 1
         while self.peek(after).text in ("^", "{", "}", "2", "3") and after < 5:
             after += 1
@@ -170,7 +172,7 @@ class ArithmeticParser(ABC):
 
     def _primary(self) -> Node:
         token = self.peek()
-        if token.text in ("(", "[", "]", "{", r"\{", "⟨", "<", r"\begin"):
+        if token.text in ("(", "[", "{", r"\{", "⟨", "<", r"\begin"):
             return self.bracketed()
         self.take()
         if token.kind in ("number", "numeral"):
@@ -225,7 +227,7 @@ class ArithmeticParser(ABC):
         if self.peek().text == "(":
             if name in ("C", "P") and self.peek(2).text == ",":
                 return Node("binomial" if name == "C" else "permutations", self._arguments())
-            if name in ("f", "g"):
+            if name[0] in "fg":
                 return Node("call", self._arguments(), name)
         return symbol(name)
 

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
-from rungwise.grading.algebra import equal, proportional, without_denominators
+from rungwise.grading.comparison.algebra import equal, proportional, without_denominators
+from rungwise.grading.comparison.quantities import is_rounding, same_quantity, same_time
+from rungwise.grading.comparison.regions import MIRRORED, is_region, same_region
 from rungwise.grading.limits import Budget
-from rungwise.grading.quantities import is_rounding, same_quantity, same_time
-from rungwise.grading.regions import MIRRORED, is_region, same_region
-from rungwise.grading.syntax import Node, apply, minus, substitute, variables
+from rungwise.grading.syntax import Node, apply, minus, number, substitute, variables
 from rungwise.grading.units import NO_UNIT
 from rungwise.grading.values import (
     Clock,
@@ -33,10 +33,10 @@ Link = tuple[str, Node]  # ("<", x - 1) is x - 1 < 0
 
 
 class Comparison:
-    """Comparisons that share one budget. The gold always comes first."""
+    """Compares values within a budget. The gold always comes first."""
 
-    def __init__(self) -> None:
-        self._budget = Budget()
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
 
     def same(self, gold: Value, answer: Value) -> bool:
         self._budget.spend(8)
@@ -63,6 +63,8 @@ class Comparison:
                 return [only]
             case Collection(items, "or") if self._agree(items, min_places=2):
                 return items
+            case Relation((left, right), "=") if equal(left, right, self._budget):
+                return [Quantity(right)]
             case Restated(forms):
                 return forms if self._agree(forms, min_places=0) else forms[-1:]
         return None
@@ -142,8 +144,13 @@ class Comparison:
                 return same(Collection(_in_name_order(a), ","), b)
             case Matrix(rows), Ordered(brackets="()" | "[]") if 1 in (len(rows), len(rows[0])):
                 return same(Ordered(tuple(cell for row in rows for cell in row), b.brackets), b)
+            case Relation((low, Node("symbol"), high), signs), Ordered() if set(signs) <= set("<≤"):
+                brackets = "(["[signs[0] == "≤"] + ")]"[signs[1] == "≤"]
+                return same(Ordered((Quantity(low), Quantity(high)), brackets), b)
             case Numeral(digits), Quantity(Node("number", _, written)):
                 return digits == (written.lstrip("0") or "0")
+            case Clock(hour, (0,), "am" | "pm"), Quantity():
+                return same(Quantity(number(hour)), b)
             case Clock(as_ratio=Ratio() as ratio), Ratio():
                 return same(ratio, b)
             case Clock(hour, (minute,), as_ratio=Ratio() as ratio), Quantity():
@@ -158,7 +165,7 @@ class Comparison:
         return len(gold) == len(answer) and all(map(self.same, gold, answer))
 
     def _same_ratio(self, a: Sequence[Node], b: Sequence[Node]) -> bool:
-        nonzero = [[not equal(term, Node("number"), self._budget) for term in r] for r in (a, b)]
+        nonzero = [[not equal(term, number(0), self._budget) for term in r] for r in (a, b)]
         if nonzero[0] != nonzero[1] or not any(nonzero[0]):
             return False
         pivot = nonzero[0].index(True)

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from rungwise.grading.algebra import equal, order
+from rungwise.grading.comparison.algebra import equal, order
 from rungwise.grading.limits import Budget, TooLargeError, UndefinedError
 from rungwise.grading.syntax import Node, apply, minus, number, symbol, variables, walk
 from rungwise.grading.units import NO_UNIT, conversion
@@ -12,9 +12,20 @@ _DEGREE = apply("mul", Node("pi"), number(Fraction(1, 180)))
 
 
 def same_quantity(a: Quantity, b: Quantity, budget: Budget) -> bool:
+    """`a` is the gold."""
     if a.unit is b.unit:
         return equal(a.expression, b.expression, budget)
-    return any(equal(x, y, budget) for x, y in _on_one_scale(a, b))
+    pairs = _on_one_scale(a, b)
+    if b.unit.measures("percent") and a.unit == NO_UNIT and _is_below_one(a.expression, budget):
+        pairs = pairs[1:]  # a gold of 0.45 is a share, and 0.45% is a hundredth of it
+    return any(equal(x, y, budget) for x, y in pairs)
+
+
+def _is_below_one(node: Node, budget: Budget) -> bool:
+    try:
+        return order(apply("abs", node), number(1), budget) < 0
+    except (UndefinedError, TooLargeError):
+        return False
 
 
 def is_rounding(rounded: Quantity, exact: Quantity, budget: Budget, min_places: int) -> bool:

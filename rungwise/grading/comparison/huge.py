@@ -7,18 +7,47 @@ from collections import Counter
 from collections.abc import Hashable
 from fractions import Fraction
 
-from rungwise.grading.evaluate import evaluate
+from rungwise.grading.comparison.evaluate import evaluate
 from rungwise.grading.limits import Budget, TooLargeError, UndefinedError
-from rungwise.grading.syntax import Node
+from rungwise.grading.syntax import Node, apply, number, symbol
 
 _PRIMES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47)
 _MAX_FACTORED_BITS = 2_048
+_GIANT = 500  # an exponent or factorial above this is worth a name
+_NEAR = 64
 
 Powers = dict[Hashable, Fraction]  # a product: each base with its exponent
 
 
 def form(node: Node, budget: Budget) -> Hashable:
     return _frozen(_powers(node, budget))
+
+
+def with_giants_as_variables(node: Node, budget: Budget) -> Node:
+    """Names each giant, and writes its neighbours through it: if 999999! is G, 1000000! is 10^6 G.
+
+    What then holds for every G holds for the giant too.
+    """
+    anchors: list[tuple[Node | None, int]] = []
+
+    def tame(part: Node) -> Node:
+        budget.spend(10)
+        size = _rational(part.args[-1], budget) if part.op in ("pow", "factorial") else None
+        if size is None or size < _GIANT or size.denominator != 1:
+            return part._replace(args=tuple(map(tame, part.args)))
+        base, n = part.args[0] if part.op == "pow" else None, int(size)
+        budget.spend(len(anchors))
+        anchor = next((a for a in anchors if a[0] == base and abs(a[1] - n) <= _NEAR), (base, n))
+        if anchor not in anchors:
+            anchors.append(anchor)
+        giant = symbol(f"giant {anchors.index(anchor)}")
+        if base is not None:
+            return apply("mul", giant, apply("pow", base, number(n - anchor[1])))
+        low, high = sorted((n, anchor[1]))
+        between = apply("permutations", number(high), number(high - low))
+        return apply("mul", giant, between if n == high else apply("inverse", between))
+
+    return tame(node)
 
 
 def _frozen(powers: Powers) -> Hashable:

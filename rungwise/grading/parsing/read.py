@@ -1,14 +1,14 @@
 """Turns an answer's text into a typed value: normalise, tokenise, parse, then interpret."""
 
 import re
-from itertools import product
+from itertools import islice, product
 
-from rungwise.grading.english import ARTICLES, stem, words
-from rungwise.grading.limits import UnreadableError
-from rungwise.grading.normalise import normalise
-from rungwise.grading.parser import parse
+from rungwise.grading.english import ARTICLES, QUALIFIERS, stem, words
+from rungwise.grading.limits import Budget, UnreadableError
+from rungwise.grading.parsing.normalise import normalise
+from rungwise.grading.parsing.parser import parse
+from rungwise.grading.parsing.tokens import Token, tokenise
 from rungwise.grading.syntax import Node, apply, number, variables, walk
-from rungwise.grading.tokens import Token, tokenise
 from rungwise.grading.units import NO_UNIT, conversion, read_unit
 from rungwise.grading.values import (
     EMPTY,
@@ -30,7 +30,15 @@ from rungwise.grading.values import (
 
 OPTION_LABEL = re.compile(r"(?:\( ?([A-J]) ?\)|([A-E])[).:])(?: |(?=\d))(?![+*/^=,] ?|- |or |and )")
 _CLOCK = re.compile(r"(\d\d?)((?: ?: ?[0-5]\d){0,2}) ?([ap]m)?", re.I | re.A)
-_MAY_SPLIT = re.compile(r"\d,[1-9]\d\d|\de[-+]\d")
+# Where a text can be read in a second way: 30,150 as two numbers, 2e-1 with Euler's e,
+# "2 and 1/3" as one number, 7j as imaginary, and P(1,2) as a point.
+_SECOND_READINGS = [
+    (re.compile(r"(?<=\d),(?=[1-9]\d\d)"), ", "),
+    (re.compile(r"(?<=\d)e(?=[-+]\d)"), " e "),
+    (re.compile(r"^(-?\d+) and (?=\d+/\d+$)|^(\d+ [a-z]+) and (?=\d+ [a-z]+$)"), r"\1\2 "),
+    (re.compile(r"(?<=\d)j\b"), "i"),
+    (re.compile(r"^[A-Z] ?(?=\([^()]*,)"), ""),
+]
 _NOTHING = re.compile(
     r"(?:there (?:is|are) )?(?:none|(?:empty|null) set|empty|no (?:real |such |possible )?"
     r"(?:solution|root|value|number)(?: exist)?)"
@@ -42,20 +50,31 @@ _NOT_ARITHMETIC = words(
     "list set tuple matrix relation ratio named words empty reals such_that union intersection "
     "difference measured compound numeral ellipsis"
 )
+_NOT_IN_WORKING = QUALIFIERS | words("and ; < > ≤ ≥ ≠ ± ? for when where")
 _MAX_SIGN_CHOICES = 4
+_MAX_COUNTED = 100
+_WORK_PER_TOKEN = 12
+_WORK_TO_EXPAND = {"±": 1_000, "∓": 1_000, "...": 2_000}
 
 
-def read(text: str) -> list[Value]:
-    """The value of `text`, followed by its less likely reading if it has one."""
+def read(text: str, budget: Budget) -> list[Value]:
+    """The value of `text`, followed by its less likely readings if it has any."""
     try:
         plain = normalise(text)
         if label := OPTION_LABEL.match(plain):
             plain = plain[label.end() :]
         if clock := _clock(plain):
             return [clock]
-        readings = [_value(tokenise(plain))]
-        if _MAY_SPLIT.search(plain):
-            readings.append(_value(tokenise(plain, split_numbers=True)))
+        other = plain
+        for pattern, replacement in _SECOND_READINGS:
+            other = pattern.sub(replacement, other)
+        readings: list[Value] = []
+        for version in dict.fromkeys((plain, other)):
+            tokens = tokenise(version)
+            budget.spend(sum(_WORK_TO_EXPAND.get(token.text, _WORK_PER_TOKEN) for token in tokens))
+            readings.append(_value(tokens))
+            if isinstance(readings[-1], Text) and (result := _result_of_working(tokens)):
+                readings.append(result)
     except UnreadableError:
         return [Text((text.strip("$ \n"),))]
     return readings
@@ -66,6 +85,17 @@ def _value(tokens: list[Token]) -> Value:
         return _interpret(parse(tokens))
     except UnreadableError:
         return _as_text(tokens)
+
+
+def _result_of_working(tokens: list[Token]) -> Quantity | None:
+    """The end of `3 bags × 4 apples = 12 apples`, whose beginning is outside the grammar."""
+    texts = [token.text.lower() for token in tokens]
+    if "=" not in texts or not _NOT_IN_WORKING.isdisjoint(texts):
+        return None
+    if texts.count("=") > 1 and "," in texts:
+        return None
+    value = _value(tokens[len(texts) - texts[::-1].index("=") :])
+    return value if isinstance(value, Quantity) and not variables(value.expression) else None
 
 
 def _as_text(tokens: list[Token]) -> Text:
@@ -79,15 +109,7 @@ def _as_text(tokens: list[Token]) -> Text:
             parts.append(token.text)
         elif token.text.lower() not in _SILENT:
             parts.append(stem(token.text))
-    return Text(tuple(part for part in parts if part != "-" or not _is_prose(tokens)))
-
-
-def _is_prose(tokens: list[Token]) -> bool:
-    return (
-        len(tokens) < 20
-        and tokens[0].kind == "word"
-        and all(token.kind == "word" or token.text == "-" for token in tokens)
-    )
+    return Text(tuple(parts))
 
 
 def _clock(text: str) -> Clock | None:
@@ -149,7 +171,7 @@ def _words(text: str) -> Value:
 
 def _collection(nodes: tuple[Node, ...], joiner: str) -> Value:
     items: list[Value] = []
-    for node in nodes:
+    for node in _counted_out(nodes):
         item = Text(("...",)) if node.op == "ellipsis" else _interpret(node)
         inner = item.value if isinstance(item, Named) else item
         if not isinstance(inner, Collection) or inner.joiner == "{}" or _is_conjunction(inner):
@@ -166,6 +188,22 @@ def _collection(nodes: tuple[Node, ...], joiner: str) -> Value:
     return Collection(tuple(items), joiner)
 
 
+def _counted_out(nodes: tuple[Node, ...]) -> tuple[Node, ...]:
+    """Fills in 2, 4, ..., 10."""
+    if len(nodes) < 4 or nodes[-2].op != "ellipsis":
+        return nodes
+    given = (*nodes[:-2], nodes[-1])
+    if not all(node.op == "number" and node.text.isdigit() for node in given):
+        return nodes
+    *first, last = (int(node.value) for node in given)
+    filled = list(islice(range(first[0], last + 1, max(first[1] - first[0], 1)), _MAX_COUNTED))
+    return (
+        tuple(map(number, filled))
+        if filled[: len(first)] == first and filled[-1] == last
+        else nodes
+    )
+
+
 def _is_conjunction(collection: Collection) -> bool:
     return collection.joiner == "and" and isinstance(collection.items[0], Relation)
 
@@ -176,6 +214,10 @@ def _relation(node: Node) -> Value:
         if "∈" in node.text:
             raise UnreadableError
         return Relation(tuple(_quantity(side).expression for side in node.args), node.text)
+    if node.text == "=" and rest[0].op == "symbol" and not variables(first):
+        first, rest = rest[0], [first]  # 5 = x
+    if len(rest) > 1 and all(side.op == "symbol" for side in node.args):
+        return Relation(node.args, node.text)
     if not variables(first) and first.op != "call":
         return Restated(tuple(map(_interpret, node.args)))
     forms = tuple(map(_interpret, rest))
@@ -189,10 +231,10 @@ def _relation(node: Node) -> Value:
 
 
 def _ratio(node: Node) -> Value:
-    written = ":".join(
-        term.args[0].text + term.text if term.args else term.text for term in node.args
-    )
-    if clock := _clock(written):
+    *fields, last = node.args
+    half = last.text if last.op == "measured" else ""
+    fields.append(last.args[0] if half else last)
+    if clock := _clock(":".join(f.text if f.op == "number" else "?" for f in fields) + half):
         return clock
     terms = [_quantity(term) for term in node.args]
     if len({term.unit for term in terms} - {NO_UNIT}) > 1:
@@ -205,7 +247,7 @@ def _sign_choices(node: Node) -> list[Node] | None:
     ops = [part.op for part in walk(node) if part.op in ("plus_minus", "minus_plus")]
     if not ops:
         return None
-    if len(ops) > _MAX_SIGN_CHOICES or sum(1 for _ in walk(node)) > 200:
+    if len(ops) > _MAX_SIGN_CHOICES or sum(1 for _ in walk(node)) > 80:
         raise UnreadableError
 
     def settle(part: Node, flips: list[bool]) -> Node:
@@ -231,7 +273,7 @@ def _matrix(node: Node) -> Matrix | None:
     )
     if node.op != "matrix" and not nested:
         return None
-    if sum(1 for _ in walk(*factors)) > 50:
+    if sum(1 for _ in walk(*factors)) * sum(len(row.args) for row in node.args) > 500:
         raise UnreadableError
     return Matrix(
         tuple(tuple(_quantity(apply("mul", *factors, c)) for c in row.args) for row in node.args)
@@ -244,15 +286,19 @@ def _quantity(node: Node) -> Quantity:
     unit: list[str] = []
     if node.op == "measured":
         node, unit = node.args[0], node.text.split()
-    elif node.op == "mod" and all(n.op == "number" for n in node.args):
-        if node.args[0].value < node.args[1].value:  # 3 (mod 7) only says where 3 lives
-            node, unit = node.args[0], [f"mod{node.args[1].text}"]
+    elif node.op == "mod" and _is_residue(*node.args):
+        node, unit = node.args[0], [f"mod{node.args[1].text}"]
     if any(part.op in _NOT_ARITHMETIC for part in walk(node)):
         raise UnreadableError
     marks: set[str] = set()
     node = _unmark(node, marks)
     unit = [*sorted(marks - set(map(stem, unit))), *unit]
     return Quantity(node, read_unit(unit) if unit else NO_UNIT)
+
+
+def _is_residue(value: Node, modulus: Node) -> bool:
+    """3 (mod 7) only says where 3 lives, while 17 mod 7 is a sum to do."""
+    return value.op == modulus.op == "number" and value.value < modulus.value
 
 
 def _unmark(node: Node, marks: set[str]) -> Node:
@@ -267,7 +313,7 @@ def _unmark(node: Node, marks: set[str]) -> Node:
 
 def _total(parts: list[Quantity]) -> Quantity:
     """3 hours 20 minutes, in hours."""
-    terms = []
+    terms: list[Node] = []
     for part in parts:
         factor = conversion(part.unit, parts[0].unit)
         if factor is None or not part.unit.dimensions or (terms and factor >= 1):

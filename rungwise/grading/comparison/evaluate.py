@@ -143,7 +143,7 @@ class _Evaluator:
     def _unknown_function(self, name: str, args: list[Number]) -> Number:
         """Stands in for f or g: a function with no symmetry that an answer could rely on."""
         x = self._sum(self._product([arg, Fraction(37 + 10 * i, 31)]) for i, arg in enumerate(args))
-        shifted = self._sum([x, Fraction(ord(name), 89)])
+        shifted = self._sum([x, Fraction(sum(map(ord, name)), 89)])
         return self._sum([self._product([shifted] * 3), 1 / shifted])
 
     def _sum(self, terms: Iterable[Number]) -> Number:
@@ -196,6 +196,8 @@ class _Evaluator:
             growth = abs(x.imag) if name in ("sin", "cos") else 0
         if growth > self._limit_bits or mp.mag(x) > self._limit_bits:
             raise TooLargeError
+        if name in ("sinh", "cosh", "tanh"):  # tanh 500 is within 2^-1400 of 1
+            self._span_bits = max(self._span_bits, int(growth))
         value = getattr(mp, name)(x)
         if not mp.isfinite(value) or (self._real_only and value.imag and not x.imag):
             raise UndefinedError

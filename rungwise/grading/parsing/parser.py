@@ -9,17 +9,19 @@ sets      = quantity {("∪" | "∩" | "∖") quantity}
 quantity  = sum [unit {number unit}]
 """
 
-from rungwise.grading.arithmetic import ArithmeticParser
 from rungwise.grading.english import COPULAS, FILLERS, QUALIFIERS, stem
 from rungwise.grading.limits import UnreadableError
+from rungwise.grading.parsing.arithmetic import ArithmeticParser
+from rungwise.grading.parsing.tokens import Token
 from rungwise.grading.syntax import Node, apply, symbol
-from rungwise.grading.tokens import Token
 from rungwise.grading.units import LETTERS
 
 _RELATIONS = ("=", "<", ">", "≤", "≥", "≠", "≈", "≡", "∈", "in")
 _SET_OPERATIONS = {"∪": "union", "∩": "intersection", "∖": "difference"}
 _ENDS_ITEM = frozenset(["", ",", ";", "and", "or", ")", "]", "}", r"\}"])
-_CLOSERS = {"(": ")][", "[": ")][", "]": "[]", "⟨": "⟩", "<": ">"}
+_CLOSERS = {"(": ")]", "[": ")]", "⟨": "⟩", "<": ">"}
+_FIGURES = ("∠", r"\overline", r"\vec", r"\overrightarrow", r"\triangle")
+_NOT_IN_LABELS = QUALIFIERS | {"", "+", "-", "and"}
 _MAX_LABEL_TOKENS = 16
 
 
@@ -52,42 +54,44 @@ class _Parser(ArithmeticParser):
             items.append(self._item())
         return _listed(items, joiner)
 
-    def _item(self) -> Node:
+    def _skip_fillers(self) -> None:
         while self.peek().text.lower() in FILLERS and self.peek(1).text not in _ENDS_ITEM:
-            if self.peek().kind != "word" and self.peek(1).kind != "word":
+            if self.peek().kind != "word" and self.peek(1).kind not in ("word", "number"):
                 break  # the variable a
             self.take()
+
+    def _item(self) -> Node:
+        self._skip_fillers()
         self.accept("≈", "=")
         label = self._label()
         node = self._words() or self._relation()
         return apply("named", label, node) if label else node
 
     def _label(self) -> Node | None:
-        """What names a value: `Area =`, `the sum is`, `∠ABC =`, `P(A) =`."""
-        first = self.peek()
-        is_call = first.kind == "symbol" and self.peek(1).text == "("
-        if not (is_call or first.kind == "word" or first.text in ("∠", r"\overline", r"\vec")):
-            if not (first.text == "m" and self.peek(1).text == "∠"):
-                return None
-        name: list[Token] = []
+        """Takes what names a value, if anything does: `Area =`, `the sum is`, `P(A) =`."""
+        first, second = self.peek(), self.peek(1)
+        is_call = first.kind == "symbol" and second.text == "("
+        if not (is_call or first.kind == "word" or first.text in _FIGURES or second.text == "∠"):
+            return None
+        name: list[str] = []
         for token in map(self.peek, range(_MAX_LABEL_TOKENS)):
-            if token.text in ("=", "≈") or (not is_call and token.text in (":", *COPULAS)):
+            introduces = token.text in COPULAS or (
+                token.text == ":" and self.peek(len(name) + 1).spaced
+            )
+            if token.text in ("=", "≈") or (introduces and not is_call):
                 break
-            if token.text.lower() in QUALIFIERS - {"max", "min"} or token.text in ("", "+", "-"):
+            if token.text.lower() in _NOT_IN_LABELS or (token.text == "," and not is_call):
                 return None
-            name.append(token)
+            name.append(token.text)
         else:
             return None
-        if not name or (is_call and [t.text for t in name].index("(") != 1):
-            return None
-        if is_call and (name[-1].text != ")" or sum(t.text == ")" for t in name) > 1):
+        if not name or (is_call and ")" in name[:-1]):
             return None
         self.at += len(name) + 1
-        while self.peek().kind == "word" and self.peek().text in FILLERS:
-            self.take()
-        if is_call and len(name) == 4 and name[2].kind == "symbol":
-            return Node("call", (symbol(name[2].text),), first.text)
-        return Node("words", (), " ".join(stem(token.text) for token in name))
+        self._skip_fillers()
+        if is_call and len(name) == 4 and name[2].isalpha():
+            return Node("call", (symbol(name[2]),), first.text)
+        return Node("words", (), " ".join(map(stem, name)))
 
     def _words(self) -> Node | None:
         length = 0
@@ -139,11 +143,7 @@ class _Parser(ArithmeticParser):
             token = self.peek()
             if token.text == "in" and self.peek(1).text in ("(", "[", "{", r"\{"):
                 break
-            if (
-                token.kind == "word"
-                or token.text in LETTERS
-                or (parts and token.text in ("/", "a"))
-            ):
+            if token.kind == "word" or token.text in LETTERS or self._links_units(bool(parts)):
                 parts.append(self.take().text)
             elif self.accept("%"):
                 parts.append("percent")
@@ -158,6 +158,11 @@ class _Parser(ArithmeticParser):
             raise UnreadableError
         return " ".join(parts)
 
+    def _links_units(self, begun: bool) -> bool:
+        """The / of `km/h` and `$5/hour`, and the a of `miles a day`."""
+        text = self.peek().text
+        return (begun and text in ("/", "a")) or (text == "/" and self.peek(1).kind == "word")
+
     def bracketed(self) -> Node:
         opening = self.take().text
         if opening == r"\begin":
@@ -170,8 +175,6 @@ class _Parser(ArithmeticParser):
             items.append(item())
         brackets = opening + self.expect(*_CLOSERS[opening])
         if len(items) > 1:
-            if opening == "]" or brackets[1] == "[":  # the French ]0, 1[
-                brackets = {"]": "("}.get(opening, opening) + {"[": ")"}.get(brackets[1], "]")
             return Node("tuple", tuple(items), "()" if opening in "⟨<" else brackets)
         if brackets not in ("()", "[]"):
             raise UnreadableError

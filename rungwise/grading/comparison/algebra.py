@@ -8,8 +8,8 @@ import random
 from collections.abc import Iterator
 from fractions import Fraction
 
-from rungwise.grading.evaluate import evaluate, sign_of
-from rungwise.grading.huge import form
+from rungwise.grading.comparison.evaluate import evaluate, sign_of
+from rungwise.grading.comparison.huge import form, with_giants_as_variables
 from rungwise.grading.limits import Budget, TooLargeError, UndefinedError
 from rungwise.grading.syntax import (
     Node,
@@ -41,13 +41,8 @@ def equal(a: Node, b: Node, budget: Budget) -> bool:
         return True
     difference = minus(a, b)
     if variables(difference):
-        agreed = 0
-        for _, sign in _trials(difference, budget):
-            if sign:
-                return False
-            agreed += 1
-        if agreed >= _MIN_POINTS:
-            return True
+        if (verdict := _vanishes(difference, budget)) is not None:
+            return verdict
     else:
         try:
             return bool(evaluate(difference, budget) == 0)
@@ -55,7 +50,20 @@ def equal(a: Node, b: Node, budget: Budget) -> bool:
             return False
         except TooLargeError:
             pass
-    return form(a, budget) == form(b, budget)
+    if form(a, budget) == form(b, budget):
+        return True
+    tamed = with_giants_as_variables(difference, budget)
+    return tamed != difference and _vanishes(tamed, budget) is True
+
+
+def _vanishes(node: Node, budget: Budget) -> bool | None:
+    """Whether a formula is zero at every trial point; None if it is defined at too few."""
+    points = 0
+    for _, sign in _trials(node, budget):
+        if sign:
+            return False
+        points += 1
+    return True if points >= _MIN_POINTS else None
 
 
 def order(a: Node, b: Node, budget: Budget) -> int:
@@ -123,8 +131,8 @@ def _points(nodes: list[Node]) -> Iterator[Point]:
             yield {name: number(Fraction(rng.randrange(1, 2**20), 65_521)) for name in names}
         return
     stepped = any(node.op in _STEPPED_OPS for node in nodes)
-    far = 2 + int(min(max(abs(node.value) for node in nodes), 10**9))  # past the kink of |x - 99|
-    for low, high in [(1, 3), (0, 1), (3, 9), (far, 3 * far)]:
+    far = 2 + min(max(abs(int(node.value)) for node in nodes), 10**30)  # past the kink of |x - 99|
+    for low, high in [(1, 3), (0, 1), (3, 9), (0, 1), (far, 3 * far), (0, 1)]:
         for signs in ((1,), (-1,), (1, -1), (-1, 1), (1, 1, -1))[: 2 * len(names)]:
             point = {}
             for i, name in enumerate(names):

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Iterator
 from functools import cmp_to_key, reduce
 
-from rungwise.grading.algebra import order
+from rungwise.grading.comparison.algebra import order
 from rungwise.grading.limits import Budget, TooLargeError, UndefinedError
 from rungwise.grading.syntax import Node, apply, infinity_sign, variables, walk
 from rungwise.grading.values import Collection, Named, Ordered, Quantity, Region, Relation, Value

@@ -3,6 +3,8 @@
 import re
 from fractions import Fraction
 
+from rungwise.grading.english import words
+
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
 _TEENS = "fifteen sixteen seventeen eighteen nineteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -34,7 +36,7 @@ _SCALE = "|".join(_SCALES)
 _PART = "|".join(_PARTS)
 _NUMBER = re.compile(
     rf"""(?<![\w\\.,])(?P<whole>
-        (?:{_CARDINAL}|(?:an?|\d{{1,9}}(?:,\d{{3}})?(?:\.\d{{1,9}})?)(?=[ ](?:{_SCALE})s?\b))\b
+        (?:{_CARDINAL}|(?:an?|\d{{1,9}}(?:,\d{{3}})?(?:\.\d{{1,9}})?)(?=[ ](?:{_SCALE})s?(?<!dozens)\b))\b
         (?:[ -](?:{_CARDINAL}|(?:{_SCALE})s?)\b
           |(?:(?<=hundred)|(?<=thousand)|(?<=illion))(?:,|[ ]and)[ ](?:{_CARDINAL})\b
         ){{0,24}}
@@ -73,6 +75,8 @@ _PHRASES = [
         (r" cubed\b", "^3"),
         (rf"{_OPERAND} factorial\b", "! "),
         (r"\bper cent\b", "percent"),
+        (r"\bhalf past (\d\d?)\b", r"\1:30"),
+        (r"\b(?:1/4|quarter) past (\d\d?)\b", r"\1:15"),
         (r"(?<=\b[a-z]) (?:is )?(?:greater than or equal to|at least)\b", " ≥"),
         (r"(?<=\b[a-z]) (?:is )?(?:less than or equal to|at most)\b", " ≤"),
         (r"(?<=\b[a-z]) (?:is )?greater than\b", " >"),
@@ -80,30 +84,9 @@ _PHRASES = [
         (r"(?<=\b[a-z]) equals\b", " ="),
     ]
 ]
-_TRIGGERS = frozenset(
-    [*_CARDINALS, *_SCALES, *_PARTS]
-    + [
-        "root",
-        "plus",
-        "minus",
-        "negative",
-        "positive",
-        "times",
-        "multiplied",
-        "over",
-        "divided",
-        "out",
-        "power",
-        "squared",
-        "cubed",
-        "factorial",
-        "cent",
-        "than",
-        "least",
-        "most",
-        "equals",
-        "to",
-    ]
+_TRIGGERS = frozenset([*_CARDINALS, *_SCALES, *_PARTS]) | words(
+    """root plus minus negative positive times multiplied over divided out power squared cubed
+    factorial cent than least most equals to"""
 )
 _WORD = re.compile("[a-z]{2,}")
 
@@ -123,7 +106,8 @@ def to_symbols(text: str) -> str:
 def _digits(match: re.Match[str]) -> str:
     said = match[0].lower()
     before = match.string[max(0, match.start() - 12) : match.start()]
-    if not said.isascii() or (said == "one" and not _BEFORE_A_COUNT.search(before)):
+    is_adjective = match.string.startswith("-", match.end())  # two-digit
+    if not said.isascii() or is_adjective or (said == "one" and not _BEFORE_A_COUNT.search(before)):
         return match[0]
     names = re.split(",? and |,? |-", match["whole"].lower())
     whole = _whole(names)

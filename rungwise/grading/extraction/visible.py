@@ -1,7 +1,6 @@
 """Cuts a response down to what it says aloud: no thinking, and nothing after its turn has ended."""
 
-import re
-
+from rungwise.grading.english import pattern
 from rungwise.grading.limits import MAX_RESPONSE_CHARS
 
 _TAGS = ("think", "thinking", "thought", "reasoning", "scratchpad")
@@ -11,8 +10,9 @@ _THINKING = [
     ("<|begin_of_thought|>", "<|end_of_thought|>"),
     ("<|channel|>analysis", "<|channel|>final<|message|>"),
 ]
-_END_OF_TURN = re.compile(
-    r"<\|(?:im_end|endoftext|eot_id|end_of_text|return|end_of_solution)\|>|</s>|<end_of_turn>|<eos>"
+_END_OF_TURN = pattern(
+    r"""<(?:\|(?:im_end|endoftext|eot_id|end_of_text|return|end_of_solution)\|
+    |/s|end_of_turn|eos)>"""
 )
 _MAX_BLOCKS = 100
 
@@ -35,11 +35,12 @@ def visible_text(response: str) -> str:
                 lower = folded(response)
         if end := _END_OF_TURN.search(lower):
             response = response[: end.start()]
+        response = response.replace("<|begin_of_box|>", "<answer>").replace("<|end_of_box|>", "</")
     return response.replace("\r\n", "\n")
 
 
 def _without_blocks(text: str, lower: str, opening: str, closing: str) -> str:
-    """Works from the end. A block may lack its opening tag, which was in the prompt, or its close."""
+    """Works from the end. A block may lack its opening tag (it was in the prompt) or its close."""
     closed = lower.rfind(closing)
     unclosed = lower.find(opening, max(closed, 0))
     end = len(text) if unclosed < 0 else unclosed

@@ -1,0 +1,1 @@
+"""From two typed values to whether they are the same."""

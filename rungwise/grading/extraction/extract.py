@@ -1,0 +1,177 @@
+"""Finds the one answer that a response commits to: the last that it announces and stands by."""
+
+import re
+from itertools import islice
+from typing import NamedTuple
+
+from rungwise.grading.english import words, words_in
+from rungwise.grading.extraction.boxes import boxed_answer, is_inside_box, read_box
+from rungwise.grading.extraction.conclusion import afterthought, conclusion
+from rungwise.grading.extraction.markers import Marker, end_of_first_problem, markers
+from rungwise.grading.extraction.prose import HEDGED, Statement, read_marked
+from rungwise.grading.extraction.sentences import sentences
+from rungwise.grading.extraction.stance import stance
+from rungwise.grading.extraction.visible import folded, visible_text
+from rungwise.grading.limits import MAX_ANSWER_CHARS
+
+
+class Extraction(NamedTuple):
+    answer: str | None
+    problem: str = ""  # why there is no answer
+
+
+_EMPTY = Extraction(None, "the response is empty, or holds only thinking")
+_UNSTATED = Extraction(None, "the response states no final answer")
+_UNCOMMITTED = Extraction(None, "the response hedges or withdraws its answer")
+
+_MAX_MARKERS = 8
+_LEAD_IN = re.compile(r"(?:[\s:：,>]|\*\*|__|```[a-z]*|[-–—•*] |[*_](?=\s)){0,40}")
+_PLAIN_NUMBER = re.compile(r"(-?\d{1,30}(?:\.\d{1,30})?)\.?\s*")
+_BULLET = re.compile(r"\n *(?:[-*•]|\d[.)]) +")
+_EQUATIONS = re.compile(r"(?:[$*]*[a-z]\w? ?=[^=\n]+(?:\n|$)){2,9}")
+_ARITHMETIC = re.compile(r"[\d\s.,$]+[-+*/×x][^=]*=")
+_IS_A_VALUE = re.compile(r"no |none|infinite|all real|(?:the )?empty", re.I)
+# "The answer is ..." followed by one of these talks about the answer without giving it.
+_COMMENTS = words(
+    """correct right reasonable consistent verified confirmed valid unique plausible sensible exact
+    as indeed above below given shown boxed expressed written rounded simplified already found
+    obtained in what that asked required expected supposed going independent unchanged same"""
+)
+_RETRACTIONS = words("wrong incorrect unknown unclear")
+
+
+def extract(response: str) -> Extraction:
+    text = visible_text(response)
+    if not text or text.isspace():
+        return _EMPTY
+    lower = folded(text)
+    length = end_of_first_problem(text, lower)
+    text, lower = text[:length], lower[:length]
+    denied: list[str] = []
+    fallback: Statement | None = None  # a phrase that may only describe an earlier answer
+    may_conclude = True
+    for marker in islice(markers(text, lower), _MAX_MARKERS):
+        statement, end = _announced(text, lower, marker)
+        if statement is None:
+            may_conclude = may_conclude and end < len(text.rstrip())  # else cut off in an answer
+        elif statement.kind == "denied":
+            denied.append(_bare(statement.text))
+        elif marker.kind == "phrase" and _may_describe(statement):
+            fallback = fallback or statement
+        elif fallback and fallback.kind == statement.kind:
+            break
+        else:
+            emphatic = marker.kind != "phrase"
+            return _settle(afterthought(statement, text[end:], emphatic=emphatic), denied)
+    if may_conclude and (fallback is None or fallback.kind == "bound"):
+        fallback = conclusion(text)
+    return _settle(fallback, denied) if fallback else _UNSTATED
+
+
+def _announced(text: str, lower: str, marker: Marker) -> tuple[Statement | None, int]:
+    """What a marker says about the answer, if anything, and where that ends."""
+    if marker.kind == "box":
+        statement, end = _read_box(text, marker)
+    elif is_inside_box(text, marker.start):
+        return None, marker.start
+    else:
+        statement, end = _read(text, marker)
+    if statement is None or marker.kind == "tag":
+        return statement, end
+    match stance(lower, marker.start):
+        case "mentioned":
+            return None, end
+        case "denied":
+            return Statement("denied", statement.text), end
+        case "branched":
+            return HEDGED, end
+    if statement.kind == "words" and _follows_verb(text, marker):
+        said = words_in(statement.text)[:1]
+        if not _RETRACTIONS.isdisjoint(said):
+            return HEDGED, end
+        if not _COMMENTS.isdisjoint(said):
+            return None, marker.start
+    return statement, end
+
+
+def _follows_verb(text: str, marker: Marker) -> bool:
+    return text[marker.end - 1].isalpha()
+
+
+def _may_describe(statement: Statement) -> bool:
+    """After a box, "the answer is even" and "the answer is below 100" leave the box standing."""
+    if statement.kind == "words":
+        return not _IS_A_VALUE.match(statement.text)
+    return statement.kind in ("told", "bound")
+
+
+def _settle(statement: Statement, denied: list[str]) -> Extraction:
+    answer = _bare(statement.text)
+    if statement.kind in ("hedged", "bound", "denied") or answer in denied:
+        return _UNCOMMITTED
+    return Extraction(answer) if answer else _UNSTATED
+
+
+def _bare(answer: str) -> str:
+    """Takes off the delimiters of a single formula."""
+    for opening, closing in (("$$", "$$"), ("$", "$"), (r"\(", r"\)"), (r"\[", r"\]")):
+        if answer.startswith(opening) and answer.endswith(closing):
+            inner = answer[len(opening) : -len(closing)]
+            if opening not in inner.replace(r"\$", ""):
+                return inner.strip()
+    return answer
+
+
+def _read_box(text: str, marker: Marker) -> tuple[Statement | None, int]:
+    box = read_box(text, marker.start)
+    if box is None or not box.content:
+        return None, box.end if box else len(text)
+    return Statement("value", boxed_answer(text, box)), box.end
+
+
+def _read(text: str, marker: Marker) -> tuple[Statement | None, int]:
+    """What the words after a marker announce, and where that ends."""
+    lead_in = _LEAD_IN.match(text, marker.end)
+    start = lead_in.end() if lead_in else marker.end
+    if plain := _PLAIN_NUMBER.fullmatch(text, start):
+        return Statement("value", plain[1]), len(text)
+    rest = text[start : start + MAX_ANSWER_CHARS + 1]
+    if marker.kind == "tag":
+        rest = rest.partition("</")[0].rstrip()
+    elif _BULLET.search(text, marker.end - 1, start + 3):
+        items = _BULLET.split("\n" + rest.partition("\n\n")[0])
+        rest = ", ".join(item.strip() for item in items if item.strip())
+    elif listed := _EQUATIONS.match(rest):
+        rest = listed[0].rstrip().replace("\n", ",") + rest[len(listed[0].rstrip()) :]
+    clause, length = next(sentences(rest), ("", len(rest)))
+    if length > MAX_ANSWER_CHARS:
+        return Statement("value", rest), len(text)  # too long to read, and so never right
+    statement = _read_clause(clause, excited=_follows_verb(text, marker))
+    more = rest[length:] if marker.kind == "tag" else text[start + length :]
+    if more[:80].strip() and (marker.kind == "tag" or _is_working(statement)):
+        # "Answer:" and <answer> may open the working, and not close it.
+        later = conclusion(more + "." if marker.kind == "tag" else more)
+        if later and later.kind == "told" and (marker.kind != "tag" or _is_working(statement)):
+            return later, start + length + len(more)
+    return statement, start + length
+
+
+def _is_working(statement: Statement | None) -> bool:
+    if statement is None or statement.kind == "told":
+        return True
+    if statement.kind == "words":
+        said = words_in(statement.text)
+        return len(said) > 3 or said[:1] in (["first"], ["let"], ["let's"], ["to"], ["step"])
+    return bool(_ARITHMETIC.match(statement.text))
+
+
+def _read_clause(clause: str, *, excited: bool) -> Statement | None:
+    clause = clause.partition("I hope it is correct")[0].rstrip().removesuffix(" |")
+    if r"\boxed" in clause:  # that box has been read already, and held nothing
+        return None
+    if clause.count("}") > clause.count("{"):
+        # The marker stood inside braces: JSON's {"answer": 5}, or \text{Answer: } 5.
+        clause = clause[1:].strip() if clause.startswith("}") else clause.rpartition("}")[0]
+    if excited:  # "the answer is 42!" is no factorial
+        clause = re.sub(r"^(\d{3,}|[2-9]\d)!$", r"\1", clause)
+    return read_marked(clause) if clause else None

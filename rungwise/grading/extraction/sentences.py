@@ -1,0 +1,187 @@
+"""Splits prose into sentences, and finds the stretches of mathematics in a sentence."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rungwise.grading.english import FUNCTION_WORDS, QUALIFIERS, pattern, words
+from rungwise.grading.parsing.spoken import to_symbols
+from rungwise.grading.parsing.tokens import FUNCTIONS, NAMED_SIGNS, ROMAN
+from rungwise.grading.units import is_measure
+
+# Delimited mathematics. The dollars in "costs $5 and $6" are money, and delimit nothing.
+_MATHS = r"""
+    \$\$[^$]++\$\$
+    |\\\[(?:[^\\]|\\\\|\\[^][])++\\\]
+    |\\\((?:[^\\]|\\[^()])++\\\)
+    |\\begin\{(?P<name>[a-z*]{1,12})\}(?:[^\\]|\\(?!(?:end|begin)\{(?P=name)\}).)++\\end\{(?P=name)\}
+    |(?<!\d)\$(?!\d[\d,.]{0,20}+(?: [a-z]{2}|(?<=\.) ))(?:[^$\\\n]|\\.)++\$(?!\d)
+    |\\\$"""
+_SENTENCE_PART = pattern(
+    rf"""(?P<maths>{_MATHS})
+    |(?i:\b(?:[ap]\.m|i\.e|e\.g|approx|sq|vs|rs|mrs?|dr)\.)(?!\s+[A-Z][a-z ])
+    |\.\.\.
+    |(?P<stop>
+        (?:[.?]|(?<![\d)!a-z])!|(?<=[a-z][a-z])!)[*_"']{{0,3}}(?=\s|$)
+        |(?<=\d)!(?= [A-Z])
+        |[。\n]
+    )""",
+    re.S,
+)
+_CLOSES_DISPLAY = r"(?:\$\$|\\\]|\\end\{[a-z*]+\})"
+_STOP_INSIDE = re.compile(rf"(?<![.t])\.\s*(?:\$|\\\)|{_CLOSES_DISPLAY})$")
+_STOP_AFTER = re.compile(rf"(?:{_CLOSES_DISPLAY}) ?[A-Z].?$")
+_RUNS_ON = re.compile(r"(?:[:=]|\b(?:is|are|be|equals|get|and|or))[*\s]*$")
+
+_COMMA_INSIDE_MATHS = re.compile(r"(?<!\\), ?(\$\$?|\\[\])])(?= |[a-z]{2})")
+_WIDE_PUNCTUATION = str.maketrans({"，": ", ", "：": ": ", "（": "(", "）": ")"})
+_CJK = "\u3040-\u9fff"
+_CHUNK = pattern(rf"[{_CJK}]+|(?:{_MATHS}|[^\s{_CJK}])+", re.S)
+_WORD = re.compile(
+    rf"[(\[]?((?:\d+-(?=[a-z]{{3}}))?[A-Za-zÀ-ÖÙ-öø-ž{_CJK}]+(?:['’.&-][A-Za-z]{{2,}}|['’.][a-z])*)[)\]]?"
+)
+_OPERATORS = words("+ * / = ^ ** × · ÷ − < > <= >= ≤ ≥ ≠ ≈ ± ∪")
+_SIGNS = frozenset("+*/=^×·÷−<>≤≥≠≈±∪∩∅∞√%°()[]{}|\\∈$:&")
+_EMPHASIS = '*_`"“”'
+_ALSO_ENGLISH = words("min max floor ceiling comb factorial binomial union log")
+_ENDS_A_NUMBER = re.compile(r"(?:[\d$%°]|\\\)|[a-z]{3})$")
+_MAX_NOUNS = 4
+
+
+@dataclass(slots=True)
+class Mention:
+    """A stretch of mathematics, with the nouns that follow it: `3/4 cups`."""
+
+    before: str  # the words since the previous mention, in lower case, with their punctuation
+    text: str
+    bold: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    mentions: list[Mention]
+    after: str  # the words after the last mention
+
+    def gap(self, index: int) -> str:
+        """The words in front of a mention, or after the last."""
+        return self.mentions[index].before if index < len(self.mentions) else self.after
+
+
+def sentences(text: str) -> Iterator[tuple[str, int]]:
+    """Each sentence, with the position where the next begins."""
+    start = 0
+    for match in _SENTENCE_PART.finditer(text):
+        end = match.end()
+        stop = match["stop"] or (match["maths"] and _ends_sentence(text, end))
+        if not stop or (stop == "\n" and _RUNS_ON.search(text[max(start, end - 12) : end])):
+            continue
+        if sentence := text[start:end].strip():
+            yield sentence, end
+        start = end
+    if sentence := text[start:].strip():
+        yield sentence, len(text)
+
+
+def _ends_sentence(text: str, end: int) -> bool:
+    """Whether the mathematics that closes at `end` holds a full stop, or a new sentence follows."""
+    start = max(0, end - 20)
+    return bool(_STOP_INSIDE.search(text, start, end) or _STOP_AFTER.search(text, start, end + 2))
+
+
+def scan(sentence: str) -> Sentence:
+    plain = _COMMA_INSIDE_MATHS.sub(
+        r"\1, ", to_symbols(" ".join(sentence.translate(_WIDE_PUNCTUATION).split()))
+    )
+    chunks = [match[0] for match in _CHUNK.finditer(plain)]
+    cores = [("", ""), *map(_core, chunks), ("", "")]
+    mentions: list[Mention] = []
+    gap: list[str] = []  # empty while the last mention is still growing
+    depth = nouns = 0
+    bold = False
+    for i, chunk in enumerate(chunks, 1):
+        core, mark = cores[i]
+        previous, following = cores[i - 1][0], "" if mark else cores[i + 1][0]
+        bold = bold or (chunk.startswith("**") and chunk != "**")
+        growing = bool(mentions) and not gap
+        if core and (depth > 0 or _is_maths(core, previous, following)):
+            if growing and depth <= 0 and _opens_aside(mentions[-1].text, chunks[i - 1 : i + 6]):
+                gap, growing, core = ["("], False, core[1:]
+            if growing:
+                mentions[-1].text += " " + core
+            else:
+                mentions.append(Mention(" ".join(gap), core, bold))
+                gap, depth = [], 0
+            nouns = 0
+            depth += sum(map(core.count, "([{")) - sum(map(core.count, ")]}"))
+            if depth < 0 and core.endswith(")"):  # the end of an aside
+                mentions[-1].text, gap, depth = mentions[-1].text[:-1], [")"], 0
+        elif core and growing and nouns < _MAX_NOUNS and _is_noun(core, following):
+            mentions[-1].text += " " + core
+            nouns += 1
+        elif core:
+            gap.append(core.lower())
+        if mark and depth > 0:
+            mentions[-1].text += mark
+        elif mark:
+            gap.append(mark)
+        bold = bold and not chunk.rstrip(".,!").endswith("**")
+    return Sentence(mentions, " ".join(gap))
+
+
+def _core(chunk: str) -> tuple[str, str]:
+    """A chunk without its emphasis, and the punctuation that follows it."""
+    if chunk in _OPERATORS or chunk == ":" or chunk.endswith("..."):
+        return chunk, ""
+    core = chunk.rstrip(_EMPHASIS)
+    exclaims = core.endswith("!") and (core[-2:-1] in "*$" or core[-3:-1].isalpha())
+    mark = core[-1] if exclaims or core.endswith(tuple(".,;:?。")) else ""
+    return core.removesuffix(mark).strip(_EMPHASIS), mark
+
+
+def _is_maths(core: str, previous: str, following: str) -> bool:
+    if core in ("-", "–"):  # a minus sign, unless it is a dash before a remark
+        return following in FUNCTIONS or len(following) < 3 or not following.isalpha()
+    word = _WORD.fullmatch(core)
+    if not word:
+        return any(map(str.isalnum, core)) or not _SIGNS.isdisjoint(core)
+    name = word[1]
+    if not name.isascii() or (len(name) > 1 and name.lower() in FUNCTION_WORDS - {"an", "by"}):
+        return False
+    if following in _OPERATORS or previous in _OPERATORS - {"="}:
+        return True
+    if core in ("a", "A", "I") and following not in ("", "-", "and", "or", "only"):
+        # "A because ..." names an option; "A total of ..." and "I think" do not.
+        if following[0].isdigit() or following.isalpha():
+            return core == "A" and following in FUNCTION_WORDS
+        return not following.startswith("$")
+    if name.lower() in NAMED_SIGNS or name in FUNCTIONS:
+        return name not in _ALSO_ENGLISH or following[:1].isdigit()
+    return (
+        len(name) == 1 or bool(ROMAN.fullmatch(name)) or (previous in ("=", "-") and len(name) < 4)
+    )
+
+
+def _opens_aside(so_far: str, chunks: list[str]) -> bool:
+    """Whether a bracket after a number opens a remark, as in `12 (3 × 4)`, and not a factor."""
+    if not chunks[0].startswith("(") or so_far.rpartition(" ")[2] in FUNCTIONS:
+        return False
+    inside = " ".join(chunks).lstrip("(").partition(")")[0]
+    is_factor = re.search(r"[a-zπ√\\]", inside) and not re.search(
+        r"[=<>≈]| [a-z]{2,}\b(?!\()", inside
+    )
+    return bool(_ENDS_A_NUMBER.search(so_far[-3:])) and not is_factor
+
+
+def _is_noun(core: str, following: str) -> bool:
+    word = core.lower()
+    if word == "in":
+        return not following
+    if word == "per":
+        return is_measure(following)
+    return (
+        "a" <= word[0] <= "z"
+        and "&" not in word
+        and "-" not in word
+        and word not in FUNCTION_WORDS
+        and word not in QUALIFIERS
+    )

@@ -1,0 +1,50 @@
+"""Reads the words in front of a marker: does the response mean the answer that follows?"""
+
+import re
+from typing import Literal
+
+from rungwise.grading.english import pattern
+
+Stance = Literal["asserted", "mentioned", "denied", "branched"]
+
+_CONTEXT_CHARS = 240
+_SENTENCE_BREAK = re.compile(r"[.!?:]\s|\n")
+_SUBJECT = r"(?: that)?(?: (?:the|my|our|this|your))?(?: final| correct)?(?: answer(?: \w+){0,2})?"
+_DENIES = pattern(
+    rf"""(?:(?:\bnot|n't) (?:think|believe|true|mean|say|the case)|\bdoubt|\bunlikely){_SUBJECT}$
+    |(?:\bnot|n't|\bcannot)(?: be| equal to)?$"""
+)
+_MENTIONS = pattern(
+    rf"""\b(?:if|whether|suppose|assume|assuming|unless|check|verify|checking|verifying|not sure
+    |(?:might|may|would|could) (?:think|say|guess|expect|claim)|tempting to \w+|thought|said){_SUBJECT}$
+    |\b(?:wrong|incorrect|previous|earlier|first|initial|original|naive|tempting|common|partial
+    |intermediate)(?: answer(?: \w+){{1,2}})?$"""
+)
+_OTHER_BRANCH = re.compile(r"\W*(?:but )?(?:if not|if,? (?:instead|however)|otherwise)\b")
+_SUPPOSES = re.compile(r"\b(?:if|had|otherwise|without)\b")
+_OPENS_WITH_IF = re.compile(r"\W*(?:but )?if\b")
+_ANNOUNCES = re.compile(r"answer is|\\boxed")
+
+
+def stance(lower: str, at: int) -> Stance:
+    """`lower` is the folded response, and `at` is where a box or the word "answer" starts.
+
+    mentioned  "one might think the answer is", "a common wrong answer is"
+    denied     "I don't think the answer is", "it is not"
+    branched   "If they count, the answer is 5. If not, the answer is"
+    """
+    *earlier, lead = _SENTENCE_BREAK.split(lower[max(0, at - _CONTEXT_CHARS) : at])
+    near = lead[-64:].rstrip(" $\\([*")
+    if _DENIES.search(near):
+        return "denied"
+    if _MENTIONS.search(near):
+        return "mentioned"
+    own = lead + lower[at : at + 120].partition(". ")[0]
+    if "answer would" in own and _SUPPOSES.search(own):
+        return "mentioned"
+    previous = next((sentence for sentence in reversed(earlier) if sentence.strip()), "")
+    if _ANNOUNCES.search(previous) and (
+        _OTHER_BRANCH.match(lead) or (_OPENS_WITH_IF.match(lead) and _OPENS_WITH_IF.match(previous))
+    ):
+        return "branched"
+    return "asserted"

@@ -1,0 +1,81 @@
+"""Characters and LaTeX commands that are only another spelling of something plainer."""
+
+from rungwise.grading.english import words
+
+_GREEK_NAMES = "alpha beta gamma delta epsilon theta lambda mu rho sigma tau phi omega Delta Omega"
+GREEK = dict(zip("αβγδεθλμρστφωΔΩ", _GREEK_NAMES.split(), strict=True))
+
+CHARACTERS = str.maketrans(
+    dict.fromkeys("−–—‐‑‒", "-")
+    | dict.fromkeys("×·⋅∙∗✕", "*")
+    | dict.fromkeys("÷⁄∕", "/")
+    | dict.fromkeys("º˚", "°")
+    | dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff`“”✅✓✔□∎。", "")
+    | {"⩽": "≤", "≦": "≤", "⩾": "≥", "≧": "≥", "∶": ":", "∣": "|", "′": "'", "’": "'", "″": "''"}
+    | {"Ø": "∅", "ℝ": r"\mathbb{R}", "ℤ": r"\mathbb{Z}", "ℕ": r"\mathbb{N}", "、": ",", "≃": "≈"}
+    | {"〈": "⟨", "〉": "⟩", "¢": " cents "}
+    | {letter: f"\\{name} " for letter, name in GREEK.items()}
+)
+
+# Commands that are another spelling of a character or of a plainer command.
+_SPELLINGS = {
+    "": "left right middle big Big bigg Bigg bigl bigr Bigl Bigr biggl biggr Biggl Biggr "
+    "displaystyle textstyle scriptstyle limits bf rm it large Large small hline ! checkmark",
+    " ": "quad qquad enspace thinspace space newline , ; : > ( ) [ ] therefore",
+    "*": "cdot times ast",
+    "/": "div",
+    "≤": "le leq leqslant leqq",
+    "≥": "ge geq geqslant geqq",
+    "≠": "ne neq",
+    "<": "lt",
+    ">": "gt",
+    "≈": "approx simeq sim",
+    "≡": "equiv",
+    "±": "pm",
+    "∓": "mp",
+    "∞": "infty",
+    "π": "pi",
+    "∪": "cup bigcup",
+    "∩": "cap",
+    "∖": "setminus backslash smallsetminus",
+    "∈": "in",
+    "∅": "emptyset varnothing empty",
+    "|": "mid vert lvert rvert",
+    "⟨": "langle",
+    "⟩": "rangle",
+    "⌊": "lfloor",
+    "⌋": "rfloor",
+    "⌈": "lceil",
+    "⌉": "rceil",
+    "[": "lbrack",
+    "]": "rbrack",
+    ":": "colon",
+    "√": "surd",
+    "∠": "angle measuredangle",
+    "%": "%",
+    "°": "circ degree textdegree",
+    "¤": "$ textdollar dollar",
+    "£": "pounds",
+    "€": "euro",
+    "...": "dots ldots cdots",
+    " or ": "lor vee",
+    "⇒": "implies Rightarrow Longrightarrow iff Leftrightarrow",
+    " and ": "land wedge",
+    " mod ": "pmod bmod mod",
+    r"\{": "lbrace",
+    r"\}": "rbrace",
+    r"\frac ": "dfrac tfrac cfrac nicefrac sfrac",
+    r"\binom ": "dbinom tbinom",
+    r"\overline ": "bar",
+    r"\phi ": "varphi",
+    r"\epsilon ": "varepsilon",
+    "l": "ell",
+}
+COMMANDS = {name: plain for plain, names in _SPELLINGS.items() for name in names.split()}
+COMMANDS[" "] = " "
+
+# Commands that change how their argument looks, and nothing else.
+STYLES = words(
+    """text textbf textit textrm textsf texttt textnormal textup mbox hbox emph mathrm mathbf
+    mathit mathsf mathtt mathnormal boldsymbol bm operatorname underline boxed fbox framebox num"""
+)
