@@ -1,19 +1,28 @@
-"""Robot data sets in the LeRobot format: read them, write them, and find their faults."""
+"""Robot data sets in the LeRobot format: read them, write them, and find their faults.
 
-from rungwise.episodes.catalog import Episode
-from rungwise.episodes.checks import Validation, validate
-from rungwise.episodes.dataset import Dataset
-from rungwise.episodes.faults import Fault
-from rungwise.episodes.info import Feature
-from rungwise.episodes.writer import Recording, write_dataset
+Arrow and FFmpeg load when a name is first used, so that benchmarks can be declared without them.
+"""
 
-__all__ = [
-    "Dataset",
-    "Episode",
-    "Fault",
-    "Feature",
-    "Recording",
-    "Validation",
-    "validate",
-    "write_dataset",
-]
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rungwise.episodes.checks import Validation, validate
+    from rungwise.episodes.dataset import Dataset
+    from rungwise.episodes.writer import Recording, write_dataset
+
+__all__ = ["Dataset", "Recording", "Validation", "validate", "write_dataset"]
+
+_MODULES = {
+    "Dataset": "dataset",
+    "Recording": "writer",
+    "Validation": "checks",
+    "validate": "checks",
+    "write_dataset": "writer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

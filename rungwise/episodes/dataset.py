@@ -138,20 +138,27 @@ class Dataset:
         """The declared statistics by feature; pooled over episodes where v2.1 has only those."""
         return read_statistics(self.root, self.info)
 
-    def _rows(self, index: int, keys: Sequence[str]) -> pa.Table:
-        episode = self.episode(index)
+    def stored_keys(self, episode: int) -> list[str]:
+        """The columns that the episode's table really has."""
+        return list(self._table_of(self.episode(episode)).schema.names)
 
-        def refuse(code: str, cause: str, feature: str | None = None) -> FaultError:
-            return FaultError(Fault(code, episode.data_file, cause, (index,), feature=feature))
-
+    def _table_of(self, episode: Episode) -> FrameFile:
         if self._open_file is None or self._open_file.file != episode.data_file:
             file = FrameFile(self.root, episode.data_file)
-            runs = [Run(index, 0, file.length)] if self.info.layout is V2 else file.runs
+            runs = [Run(episode.index, 0, file.length)] if self.info.layout is V2 else file.runs
             self._open_file, self._runs = file, {run.episode: run for run in runs}
+        return self._open_file
+
+    def _rows(self, index: int, keys: Sequence[str]) -> pa.Table:
+        episode = self.episode(index)
+        table = self._table_of(episode)
         _, start, stop = self._runs.get(index, (index, 0, 0))
         if not 0 < stop - start == episode.length:
             cause = f"The file has {stop - start} rows of it, and `length` is {episode.length}"
-            raise refuse("wrong-length", cause)
-        if absent := [key for key in keys if key not in self._open_file.schema.names]:
-            raise refuse("missing-column", "The column is missing", absent[0])
-        return self._open_file.rows(start, stop, keys)
+            raise FaultError(Fault("wrong-length", table.file, cause, (index,)))
+        if absent := set(keys) - set(table.schema.names):
+            cause = "The column is missing"
+            raise FaultError(
+                Fault("missing-column", table.file, cause, (index,), None, min(absent))
+            )
+        return table.rows(start, stop, keys)

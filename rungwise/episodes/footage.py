@@ -2,14 +2,14 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Literal
 
 import av
-from av.container import OutputContainer
+import numpy as np
 
 from rungwise.episodes.info import V3
 from rungwise.episodes.video import Picture
@@ -35,33 +35,72 @@ class Footage:
     declared: Mapping[str, Any] = field(default_factory=dict)  # such as how depth is quantised
 
 
+class VideoWriter:
+    """One MP4 file. LeRobot makes every second frame a keyframe, so that seeks are quick."""
+
+    def __init__(
+        self,
+        path: Path,
+        fps: float,
+        size: Sequence[int],
+        encoding: Encoding,
+        keyframe_steps: int = 2,
+    ) -> None:
+        encoder, options = _ENCODERS[encoding]
+        os.environ.setdefault("SVT_LOG", "1")  # SVT-AV1 has no other way to be quiet
+        self.frames = self.size_bytes = 0
+        self._container = av.open(str(path), "w")
+        rate = Fraction(fps).limit_denominator(1001)
+        stream = self._container.add_stream(encoder, rate, options | {"g": str(keyframe_steps)})
+        assert isinstance(stream, av.VideoStream)
+        stream.height, stream.width = size
+        halves = stream.height % 2 == stream.width % 2 == 0  # 4:2:0 needs even sides
+        colour = "yuv420p" if halves or encoding == "av1" else "yuv444p"
+        stream.pix_fmt = "rgb24" if encoding == "lossless" else colour
+        self._stream = stream
+
+    def add(self, picture: Picture, *, is_key: bool = False) -> None:
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
+        frame.pts = self.frames
+        if is_key:
+            frame.pict_type = av.video.frame.PictureType.I
+        self.frames += 1
+        self._mux(frame)
+
+    def close(self) -> None:
+        with self._container:
+            self._mux(None)
+
+    def _mux(self, frame: av.VideoFrame | None) -> None:
+        for packet in self._stream.encode(frame):
+            self.size_bytes += packet.size
+            self._container.mux(packet)
+
+
 class CameraWriter:
     """One camera's video files, and where each episode lies in them."""
 
     def __init__(self, root: Path, key: str, fps: float, encoding: Encoding, file_bytes: int):
         self._root, self._key, self._fps = root, key, fps
         self._encoding, self._file_bytes = encoding, file_bytes
-        self._files = 0
         self._copies: dict[Path, int] = {}
-        self._container: OutputContainer | None = None
-        self._stream: Any = None
-        self._number = self._frames = self._bytes = self._episode_start = 0
+        self._video: VideoWriter | None = None
+        self._files = self._number = self._episode_start = 0
 
     def encode(self, picture: Picture) -> None:
-        if self._container is None:
-            self._open(*picture.shape[:2])
-        frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
-        frame.pts = self._frames
-        if self._frames == self._episode_start:
-            frame.pict_type = av.video.frame.PictureType.I  # tools cut episodes at keyframes
-        self._frames += 1
-        self._mux(frame)
+        if self._video is None:
+            self._number, self._episode_start = self._next_number(), 0
+            path = self._root / self.file(self._number)
+            self._video = VideoWriter(path, self._fps, picture.shape[:2], self._encoding)
+        # Other tools cut episodes out at keyframes.
+        self._video.add(picture, is_key=self._video.frames == self._episode_start)
 
     def end_episode(self) -> dict[str, float]:
         """The episode table's columns for the frames encoded since the last call."""
-        start, self._episode_start = self._episode_start, self._frames
-        columns = self._locators(self._number, start / self._fps, self._frames - start)
-        if self._bytes >= self._file_bytes:
+        assert self._video is not None
+        start, self._episode_start = self._episode_start, self._video.frames
+        columns = self._locators(self._number, start / self._fps, self._video.frames - start)
+        if self._video.size_bytes >= self._file_bytes:
             self.close()
         return columns
 
@@ -76,34 +115,14 @@ class CameraWriter:
         return V3.video_path.format(video_key=self._key, chunk_index=chunk, file_index=file)
 
     def close(self) -> None:
-        if self._container is not None:
-            self._mux(None)
-            self._container.close()
-            self._container = None
+        video, self._video = self._video, None
+        if video is not None:
+            video.close()
 
     def _next_number(self) -> int:
         (self._root / self.file(self._files)).parent.mkdir(parents=True, exist_ok=True)
         self._files += 1
         return self._files - 1
-
-    def _open(self, height: int, width: int) -> None:
-        encoder, options = _ENCODERS[self._encoding]
-        os.environ.setdefault("SVT_LOG", "1")  # SVT-AV1 has no other way to be quiet
-        self._number, self._frames, self._bytes, self._episode_start = self._next_number(), 0, 0, 0
-        self._container = av.open(str(self._root / self.file(self._number)), "w")
-        options = {**options, "g": "2"}  # LeRobot's keyframe interval, for quick seeks
-        rate = Fraction(self._fps).limit_denominator(1001)
-        self._stream = self._container.add_stream(encoder, rate, options)
-        self._stream.height, self._stream.width = height, width
-        halves = height % 2 == width % 2 == 0  # 4:2:0 needs even sides
-        pix_fmt = "yuv420p" if halves or self._encoding == "av1" else "yuv444p"
-        self._stream.pix_fmt = "rgb24" if self._encoding == "lossless" else pix_fmt
-
-    def _mux(self, frame: av.VideoFrame | None) -> None:
-        assert self._container is not None
-        for packet in self._stream.encode(frame):
-            self._bytes += packet.size
-            self._container.mux(packet)
 
     def _locators(self, number: int, start_s: float, length: int) -> dict[str, float]:
         chunk, file = divmod(number, CHUNKS_SIZE)

@@ -58,18 +58,20 @@ def write_dataset(
     fps: float,
     robot_type: str | None = None,
     names: Mapping[str, Sequence[str]] | None = None,
+    tasks: Sequence[str] = (),
     encoding: Encoding | Mapping[str, Encoding] = "h264",
     channels_first: bool = False,
     file_mb: float = 100,
 ) -> None:
     """Writes a whole data set or nothing. The first recording decides the features.
 
-    `names` names each dimension of a feature. `encoding` may differ by camera: `lossless` is RGB
-    H.264, for masks, and `png` embeds pictures in the tables. `channels_first` only changes how
-    shapes are declared.
+    `names` names each dimension of a feature. `tasks` are numbered first, in their order.
+    `encoding` may differ by camera: `lossless` is RGB H.264, for masks, and `png` embeds pictures
+    in the tables. `channels_first` only changes how shapes are declared.
     """
     with new_folder(Path(root)) as folder:
         writer = _Writer(folder, fps, names or {}, encoding, channels_first, file_mb)
+        writer.tasks = {text: index for index, text in enumerate(dict.fromkeys(tasks))}
         with closing(writer):
             for recording in recordings:
                 writer.add(recording)
@@ -220,7 +222,7 @@ class _Writer:
             if not is_video:
                 cells.append({"bytes": encode_png(picture), "path": f"frame-{count - 1:06d}.png"})
             elif not is_copy:
-                self.cameras[key].encode(np.ascontiguousarray(picture))
+                self.cameras[key].encode(picture)
         if not is_copy and count != length:
             raise self.refuse(key, f"it has {count} frames, not {length}")
         if is_video and not is_copy:

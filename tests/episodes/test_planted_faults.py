@@ -1,4 +1,4 @@
-"""Each reported kind of fault is found in a real recording, and the real faulty sets are seen through."""
+"""Each reported kind of fault is found in a real recording, as are those of real faulty sets."""
 
 import pytest
 

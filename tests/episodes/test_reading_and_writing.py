@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from rungwise.core.errors import InputError, RungwiseError, UsageError
-from rungwise.episodes import Dataset, Feature, Recording, validate, write_dataset
+from rungwise.episodes import Dataset, Recording, validate, write_dataset
+from rungwise.episodes.info import Feature
 from rungwise.episodes.statistics import Tally, measure, pool
 from rungwise.episodes.tables import FrameFile, to_array, to_column
 from support.recordings import (

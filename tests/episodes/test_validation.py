@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rungwise.episodes import Dataset, Fault, validate, write_dataset
-from rungwise.episodes.faults import summarise
+from rungwise.episodes import Dataset, validate, write_dataset
+from rungwise.episodes.faults import Fault, summarise
 from support.recordings import CAMERA, edit_json, edit_rows, numbered_pictures, swing
 
 TABLE, LIST = "data/chunk-000/file-000.parquet", "meta/episodes/chunk-000/file-000.parquet"

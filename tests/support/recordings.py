@@ -1,4 +1,4 @@
-"""Small made-up recordings, and ways to edit a copy of a data set."""
+"""Small made-up recordings, ways to edit a copy of a data set, and a way to evaluate one."""
 
 import json
 import shutil
@@ -10,6 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from rungwise.core.model import Model
+from rungwise.core.request import Request
+from rungwise.core.resources import Resources
+from rungwise.core.stage import Evaluation
+from rungwise.core.store import Store
 from rungwise.episodes import Recording
 
 CAMERA = "observation.images.top"
@@ -88,3 +93,18 @@ def edit_packets(path):
             packet.duration, packet.is_keyframe = 3000, entry["is_key"]
             target.mux(packet)
     edited.replace(path)
+
+
+def evaluation(benchmark, home, source=None, model="none", *, hub=None, limit=None, **settings):
+    """A smoke-sized evaluation. `hub` is a `support.hub.StandInHub`."""
+    request = Request(
+        benchmark=benchmark.name,
+        dataset="set",
+        source=source and str(source),
+        profile="smoke",
+        model=Model.parse(model),
+        limit=limit,
+        settings=settings,
+    )
+    resources = Resources(Store(home), **({"hub": hub.resource} if hub else {}))
+    return Evaluation(benchmark, request, resources)

@@ -1,7 +1,6 @@
 """Validation: one pass over the metadata, one over the tables and one over the videos."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -40,11 +39,6 @@ class Validation:
         }
         return CheckReport(KIND, counts, summarise(self.faults))
 
-    @property
-    def episodes_per_task(self) -> Counter[str]:
-        episodes = self.dataset.episodes.values() if self.dataset else ()
-        return Counter(task for episode in episodes for task in episode.tasks)
-
     def spoiled(self, ignoring: Collection[str] = ()) -> dict[int, list[Fault]]:
         """The episodes to quarantine, with the reasons, if the features `ignoring` go unused."""
         reasons: dict[int, list[Fault]] = {}
@@ -56,12 +50,15 @@ class Validation:
 
 
 def validate(
-    root: str | PathLike[str], *, decode: bool = False, without: Collection[str] = ()
+    root: str | PathLike[str],
+    *,
+    decode: bool = False,
+    choose: Callable[[list[str]], Sequence[str]] = list,
 ) -> Validation:
     """Finds what is wrong with a data set, and never stops at the first fault.
 
     Every video packet is read and a sample of frames decoded; `decode` decodes them all.
-    The videos of the cameras in `without` are not looked for, as after a partial download.
+    `choose` picks among the cameras' keys; the videos of the others need not be there.
     """
     try:
         dataset = Dataset(root)
@@ -74,9 +71,8 @@ def validate(
         read_declared(survey)
         check_tables(survey, check_strays(survey))
         check_tasks(survey)
-        for camera in dataset.info.cameras:
-            if camera not in without:
-                suspects = check_videos(survey, camera) if camera in dataset.info.videos else []
-                check_pictures(survey, camera, suspects, decode)
+        for camera in choose(dataset.info.cameras):
+            suspects = check_videos(survey, camera) if camera in dataset.info.videos else []
+            check_pictures(survey, camera, suspects, decode)
         check_statistics(survey)
     return Validation(dataset, list(dict.fromkeys(survey.faults)))

@@ -19,6 +19,11 @@ from rungwise.episodes.tables import Array, FrameFile, Run, stored_dtype, to_arr
 TOLERANCE_S = 1e-4  # LeRobot's default
 
 
+def tolerance_s(duration_s: float) -> float:
+    """For stored timestamps: from 1,024 s on, float32 itself is coarser than `TOLERANCE_S`."""
+    return TOLERANCE_S + 2 * float(np.spacing(np.float32(duration_s)))
+
+
 def check_tables(survey: Survey, strays: Sequence[str]) -> None:
     listed: dict[str, list[int]] = defaultdict(list, {file: [] for file in strays})
     for episode in survey.dataset.episodes.values():
@@ -162,13 +167,11 @@ def _counter_faults(
         return
     times_s = stored.astype(np.float64)
     fault = Fault("bad-timestamps", file, "", feature="timestamp")
-    # From 1,024 s on, float32 itself is coarser than the tolerance.
-    tolerance_s = TOLERANCE_S + 2 * float(np.spacing(np.float32(len(times_s) / fps)))
-    if abs(times_s[0]) > tolerance_s:
+    if abs(times_s[0]) > TOLERANCE_S:
         cause = f"Timestamps start at {times_s[0]:.6g} s, not at 0"
         yield replace(fault, code="timestamp-offset", cause=cause, frame=0)
     errors_s = np.abs(times_s - times_s[0] - np.arange(len(times_s)) / fps)
-    if (wrong := errors_s > tolerance_s).any():
+    if (wrong := errors_s > tolerance_s(len(times_s) / fps)).any():
         frame = int(wrong.argmax())
         cause = (
             f"Time goes from {times_s[frame - 1]:.4f} to {times_s[frame]:.4f} s, but at {fps:g} "

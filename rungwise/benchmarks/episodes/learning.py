@@ -1,0 +1,157 @@
+"""The stage `policy`: weights trained here, or copied from a folder that the user gives.
+
+Each seed has a folder, `seed-0/`, as `Policy.save` writes it.
+"""
+
+import json
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rungwise.benchmarks.episodes.data import dataset_of
+from rungwise.benchmarks.episodes.observations import LAST_ACTION, TASK, vectors_of
+from rungwise.benchmarks.episodes.settings import GIVEN, TRAINED, EpisodesSettings
+from rungwise.benchmarks.episodes.split import Split, read_split
+from rungwise.benchmarks.episodes.stages import WAS_HELD_OUT, training_identity
+from rungwise.core.errors import InputError, UsageError
+from rungwise.core.findings import Finding
+from rungwise.core.stage import Step
+from rungwise.episodes.faults import name_episodes
+from rungwise.policies import Anchor, Scale, Spaces
+from rungwise.training import CurvePoint, loss_plot
+
+if TYPE_CHECKING:
+    from rungwise.policies.data import Demonstrations
+
+TRAINED_ON_FILE = "trained_on.json"  # the digests of the training episodes
+CURVE_FILE = "curve.json"
+
+
+def build_policy(step: Step[EpisodesSettings]) -> None:
+    model, split = step.evaluation.model, read_split(step.inputs["split"])
+    if model.spec == TRAINED:
+        _train_seeds(step, split)
+    elif model.kind == GIVEN:
+        _copy_given(Path(model.name), step.out.folder)
+    step.out.record_check(WAS_HELD_OUT.name, _seen_before(step.out.folder, split))
+
+
+def _train_seeds(step: Step[EpisodesSettings], split: Split) -> None:
+    settings = step.settings
+    if settings.horizon_steps > settings.policy.horizon_steps:
+        raise UsageError(
+            f"horizon_steps is {settings.horizon_steps}, so set policy.horizon_steps "
+            f"({settings.policy.horizon_steps}) to as many."
+        )
+    episodes = dict(list(split.training.items())[: settings.training_episodes])
+    load = cache(partial(_demonstrations, step, split, sorted(episodes)))
+    inputs = {name: artifact.digest for name, artifact in step.inputs.items()}
+    identity = {**training_identity(step.evaluation), "inputs": inputs}
+    curves = {}
+    for seed in dict.fromkeys(settings.seeds):
+        run = step.part({**identity, "seed": seed}, partial(_train, load, seed))
+        for name in run.manifest.files.keys() - {CURVE_FILE}:
+            shutil.copyfile(run.path(name), step.out.path(f"seed-{seed}/{name}"))
+        step.out.write_json(f"seed-{seed}/{TRAINED_ON_FILE}", list(episodes.values()))
+        curves[f"seed {seed}"] = [CurvePoint(**point) for point in run.read_json(CURVE_FILE)]
+    step.out.metadata |= {"episodes": len(episodes), "plot": loss_plot(curves).model_dump()}
+
+
+def _demonstrations(
+    step: Step[EpisodesSettings], split: Split, episodes: list[int]
+) -> "Demonstrations":
+    from rungwise.policies.data import Demonstrations
+
+    dataset, side = dataset_of(step), step.settings.image_px
+    lengths = np.array([dataset.episodes[episode].length for episode in episodes])
+    tasks = {task for episode in episodes for task in dataset.episodes[episode].tasks}
+    keys = [*split.states, LAST_ACTION, *([TASK] if len(tasks) > 1 else [])]
+    # On disk, since a large data set's pictures would not fit in memory.
+    shape = (int(lengths.sum()), side, side, 3)
+    images = {
+        camera: np.memmap(step.workspace / f"camera-{number}", np.uint8, "w+", shape=shape)
+        for number, camera in enumerate(split.cameras)
+    }
+    actions, vectors = [], []
+    with step.resources.progress.task("decoding episodes", len(episodes)) as advance:
+        for episode, stop, length in zip(episodes, np.cumsum(lengths), lengths, strict=True):
+            actions.append(dataset.vectors(episode, split.actions))
+            vectors.append(vectors_of(dataset, episode, actions[-1], keys))
+            for camera, pictures in images.items():
+                pictures[stop - length : stop] = dataset.pictures(
+                    episode, camera, None, (side, side)
+                )
+            advance(1)
+    joined = {key: np.concatenate([of_episode[key] for of_episode in vectors]) for key in keys}
+    return Demonstrations(images, joined, np.concatenate(actions), lengths, np.zeros_like(lengths))
+
+
+def _spaces(data: "Demonstrations", settings: EpisodesSettings) -> Spaces:
+    anchor = None
+    if settings.action_kind == "target":
+        # The network then learns how to differ from holding still.
+        ahead = np.arange(len(data.actions)) + settings.policy.horizon_steps // 2
+        ends = np.repeat(data.starts + data.lengths - 1, data.lengths)
+        offsets = data.actions[np.minimum(ahead, ends)] - data.vectors[LAST_ACTION]
+        reach = np.maximum(2 * np.sqrt(np.square(offsets, dtype=float).mean(axis=0)), 1e-6)
+        anchor = Anchor(key=LAST_ACTION, reach=tuple(reach))
+    return Spaces(
+        images=dict.fromkeys(data.images, (settings.image_px, settings.image_px)),
+        vectors={key: Scale.of(rows) for key, rows in data.vectors.items()},
+        action=Scale.of(data.actions),
+        anchor=anchor,
+    )
+
+
+def _train(load: Callable[[], "Demonstrations"], seed: int, step: Step[EpisodesSettings]) -> None:
+    from rungwise.policies.data import Sampler
+    from rungwise.policies.policy import Policy
+    from rungwise.training.loop import Job, train
+
+    data, settings = load(), step.settings
+    job = Job(
+        partial(Policy, _spaces(data, settings), settings.policy),
+        Sampler(data, settings.policy, settings.batch),
+        settings.training,
+        step.workspace / "checkpoint.safetensors",
+        seed,
+        label=f"training {step.evaluation.model.label}, seed {seed}",
+    )
+    trained = train(job, step.resources.compute, step.resources.progress)
+    trained.model.save(step.out.folder)
+    step.out.write_json(CURVE_FILE, [asdict(point) for point in trained.curve])
+
+
+def _copy_given(given: Path, target: Path) -> None:
+    from rungwise.policies.policy import DESCRIPTION_FILE, WEIGHTS_FILE
+
+    seeds = {path.name: path for path in given.glob("seed-*") if path.name[5:].isdecimal()}
+    for name, folder in (seeds or {"seed-0": given}).items():
+        (target / name).mkdir()
+        for file in (DESCRIPTION_FILE, WEIGHTS_FILE, TRAINED_ON_FILE):
+            if (folder / file).is_file():
+                shutil.copyfile(folder / file, target / name / file)
+            elif file != TRAINED_ON_FILE:
+                raise InputError(
+                    folder, f"it has no {file}. `rungwise export --stage policy` writes a policy."
+                )
+
+
+def _seen_before(policies: Path, split: Split) -> Iterator[Finding]:
+    for folder in sorted(policies.glob("seed-*")):
+        try:
+            seen = set(json.loads((folder / TRAINED_ON_FILE).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            message = "Nothing says what it was trained on, so it may know the held-out episodes."
+            yield Finding("warning", "unknown-training-data", folder.name, message)
+            continue
+        if leaked := [episode for episode, digest in split.held_out.items() if digest in seen]:
+            message = (
+                "The policy was trained on these. Hold out others, with `splits` in info.json."
+            )
+            yield Finding("error", "held-out-in-training", name_episodes(leaked), message)

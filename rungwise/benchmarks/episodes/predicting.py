@@ -1,0 +1,157 @@
+"""The stage `predictions`: from recorded observations, the actions that a model would take next."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rungwise.benchmarks.episodes.data import dataset_of
+from rungwise.benchmarks.episodes.observations import LAST_ACTION, TASK, vectors_of
+from rungwise.benchmarks.episodes.settings import HOLD_STILL, EpisodesSettings
+from rungwise.benchmarks.episodes.split import Split, read_split
+from rungwise.core.errors import ModelUnavailableError
+from rungwise.core.fingerprint import seed_from
+from rungwise.core.stage import Step
+from rungwise.episodes import Dataset
+from rungwise.episodes.tables import Array
+
+if TYPE_CHECKING:
+    from rungwise.policies.policy import Policy
+
+PREDICTIONS_FILE = "predictions.parquet"
+_FLOATS = pa.list_(pa.float32())
+# A row group is one seed on one episode. `recorded` is NaN past the episode's end.
+_SCHEMA = pa.schema(
+    {"seed": pa.int64(), "episode": pa.int64(), "frame": pa.int64()}
+    | {"predicted": _FLOATS, "recorded": _FLOATS, "last": _FLOATS}
+)
+_WINDOWS_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The frames of one episode from which predictions start."""
+
+    episode: int
+    actions: Array  # (frames, joints), as recorded
+    starts: Array
+    horizon_steps: int
+
+    @property
+    def recorded(self) -> Array:
+        """(windows, horizon, joints), and NaN past the episode's end."""
+        padded = np.pad(self.actions, ((0, self.horizon_steps), (0, 0)), constant_values=np.nan)
+        return np.asarray(padded[self.starts[:, None] + np.arange(self.horizon_steps)])
+
+    @property
+    def last(self) -> Array:
+        return np.asarray(self.actions[self.starts - 1])
+
+
+Predictor = Callable[[Windows], Array]  # gives (windows, horizon, joints)
+
+
+def holding_still(last: Array, settings: EpisodesSettings) -> Array:
+    command = last if settings.action_kind == "target" else np.zeros_like(last)
+    return np.repeat(command[:, None], settings.horizon_steps, axis=1)
+
+
+def build_predictions(step: Step[EpisodesSettings]) -> None:
+    settings, dataset, split = step.settings, dataset_of(step), read_split(step.inputs["split"])
+    predictors = _predictors(step, dataset, split)
+    episodes = sorted(list(split.held_out)[: step.evaluation.request.limit])
+    with (
+        pq.ParquetWriter(step.out.path(PREDICTIONS_FILE), _SCHEMA, compression="zstd") as writer,
+        step.resources.progress.task("predicting", len(episodes)) as advance,
+    ):
+        for episode in episodes:
+            actions = dataset.vectors(episode, split.actions)
+            starts = np.arange(1, len(actions), settings.stride_steps)
+            windows = Windows(episode, actions, starts, settings.horizon_steps)
+            for seed, predict in predictors.items():
+                arrays = (predict(windows), windows.recorded, windows.last)
+                flat = [list(array.reshape(len(starts), -1).astype(np.float32)) for array in arrays]
+                columns = [[seed] * len(starts), [episode] * len(starts), starts, *flat]
+                writer.write_table(pa.table(columns, schema=_SCHEMA))
+            advance(1)
+    step.out.metadata["episodes"] = len(episodes)
+
+
+def _predictors(
+    step: Step[EpisodesSettings], dataset: Dataset, split: Split
+) -> dict[int | None, Predictor]:
+    def at_random(windows: Windows) -> Array:
+        low, high = np.array([(joint.low, joint.high) for joint in split.joints]).T
+        return np.random.default_rng(windows.episode).uniform(low, high, windows.recorded.shape)
+
+    references: dict[str, Predictor] = {
+        "expert": lambda windows: np.nan_to_num(windows.recorded),
+        "random": at_random,
+        HOLD_STILL: lambda windows: holding_still(windows.last, step.settings),
+    }
+    if step.evaluation.model.spec in references:
+        return {None: references[step.evaluation.model.spec]}
+    weights = step.inputs["policy"]
+    folders = sorted({weights.path(name).parent for name in weights.manifest.files})
+    return {
+        int(folder.name.removeprefix("seed-")): partial(
+            _predict, _load(folder, step, dataset, split), dataset
+        )
+        for folder in folders
+    }
+
+
+def _load(folder: Path, step: Step[EpisodesSettings], dataset: Dataset, split: Split) -> "Policy":
+    from safetensors import SafetensorError
+
+    from rungwise.policies.policy import Policy
+
+    def refuse(cause: str) -> ModelUnavailableError:
+        return ModelUnavailableError(f"{step.evaluation.model.label} cannot be scored: {cause}.")
+
+    try:
+        policy = Policy.load(folder)
+    except (ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+        raise refuse(f"its files are damaged ({str(error).splitlines()[0]})") from None
+    spaces, features = policy.spaces, dataset.info.features
+    if policy.settings.conditioner != "none":
+        raise refuse("it needs a prompt, and recorded episodes have none")
+    if spaces.action_size != len(split.joints):
+        raise refuse(f"it moves {spaces.action_size} joints, and the data has {len(split.joints)}")
+    if policy.settings.horizon_steps < step.settings.horizon_steps:
+        raise refuse(f"set horizon_steps to its {policy.settings.horizon_steps} or fewer")
+    if absent := spaces.images.keys() - set(split.cameras):
+        raise refuse(f"it needs the camera {min(absent)}")
+    for key, scale in spaces.vectors.items():
+        fits = key in features and features[key].width == len(scale.centre)
+        if not fits and key not in (LAST_ACTION, TASK):
+            raise refuse(f"it needs a feature {key} of {len(scale.centre)} numbers")
+    return policy.to(step.resources.compute.torch_device())
+
+
+def _predict(policy: "Policy", dataset: Dataset, windows: Windows) -> Array:
+    import torch
+
+    from rungwise.policies.actor import Actor
+
+    settings, episode = policy.settings, windows.episode
+    vectors = vectors_of(dataset, episode, windows.actions, list(policy.spaces.vectors))
+    plans = []
+    for first in range(0, len(windows.starts), _WINDOWS_AT_ONCE):
+        starts = windows.starts[first : first + _WINDOWS_AT_ONCE]
+        history = np.maximum(starts[:, None] + np.arange(1 - settings.history_steps, 1), 0)
+        seen = {key: rows[history] for key, rows in vectors.items()}
+        shown = history[:, -settings.image_history_steps :]
+        frames = np.unique(shown)
+        for camera, size in policy.spaces.images.items():
+            seen[camera] = dataset.pictures(episode, camera, frames, size)[
+                frames.searchsorted(shown)
+            ]
+        actor = Actor(policy, None, [seed_from(episode, int(start)) for start in starts])
+        plans.append(actor.plan_from({key: torch.from_numpy(rows) for key, rows in seen.items()}))
+    return np.concatenate(plans)[:, : windows.horizon_steps]

@@ -1,0 +1,71 @@
+"""The settings of `episodes`, and what each profile makes of them."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from rungwise.core.request import Profile
+from rungwise.core.settings import merged
+from rungwise.episodes.settings import IngestSettings
+from rungwise.policies import BatchSettings, PolicySettings
+from rungwise.training import TrainingSettings
+
+TRAINED, HOLD_STILL, GIVEN = "bc", "hold-still", "policy"
+
+
+class EpisodesSettings(IngestSettings):
+    actions: tuple[str, ...] | None = None
+    """The features to predict. By default `action`, or else all that are called actions."""
+    states: tuple[str, ...] | None = None
+    """The numbers that a policy sees. By default all that are called states or joints."""
+    action_kind: Literal["target", "change"] = "target"
+    """To hold still is to repeat the last command if actions are targets, and 0 if changes."""
+    held_out_share: float = Field(0.2, gt=0, lt=1)
+    """Of the episodes, unless meta/info.json declares a test or validation split."""
+    horizon_steps: PositiveInt = 16
+    """How many actions are predicted from each observation."""
+    stride_steps: PositiveInt = 4
+    """Frames between the observations from which predictions start."""
+    training_episodes: PositiveInt | None = None
+    """Train on at most this many. `--limit` bounds the held-out episodes that are scored."""
+    seeds: tuple[NonNegativeInt, ...] = Field((0,), min_length=1)
+    """A policy is trained with each."""
+    image_px: int = Field(64, ge=8, multiple_of=8)
+    """The side to which pictures are scaled for training."""
+    policy: PolicySettings = PolicySettings(conditioner="none")
+    training: TrainingSettings = TrainingSettings()
+    batch: BatchSettings = BatchSettings()
+
+    @model_validator(mode="after")
+    def _refuse_the_impossible(self) -> Self:
+        if self.policy.conditioner != "none":
+            raise ValueError("policy.conditioner must be 'none': recorded episodes have no prompt")
+        return self
+
+
+_PLAIN = {"policy": {"conditioner": "none", "head": "regression"}, "batch": {"prompts": 8}}
+PROFILES: Mapping[Profile, Mapping[str, Any]] = {
+    "smoke": merged(_PLAIN, {"image_px": 16, "policy": {"width": 32}, "training": {"updates": 30}}),
+    "cpu": merged(_PLAIN, {"training": {"updates": 1500}}),
+    # The sizes of Diffusion Policy (Chi et al., 2023), with a pretrained vision encoder.
+    "paper": {
+        "image_px": 224,
+        "seeds": [0, 1, 2],
+        "policy": {
+            "conditioner": "none",
+            "backbone": "facebook/dinov2-small",
+            "augment_images": True,
+            "width": 384,
+            "head": "diffusion",
+            "head_network": "unet",
+            "head_widths": [256, 512, 1024],
+            "predicts": "noise",
+            "noise_levels": 100,
+            "sampling_steps": 10,
+            "horizon_discount": 0,
+        },
+        "training": {"updates": 100_000, "optimizer": "adamw", "learning_rate": 1e-4},
+        "batch": {"prompts": 4},
+    },
+}

@@ -1,0 +1,75 @@
+"""IG-10K, the Imitator Game's recordings (Zhou et al., arXiv:2608.22301): select, check and pair.
+
+    sets ──▶ episodes ──▶ pairs
+
+Nothing is scored here.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rungwise.benchmarks.ig10k.settings import REPOSITORY, Ig10kSettings
+from rungwise.benchmarks.ig10k.stages import STAGES
+from rungwise.core.benchmark import Benchmark, Preview
+from rungwise.core.findings import CheckReport
+from rungwise.core.model import NO_MODEL, Model
+from rungwise.core.request import Profile
+from rungwise.core.resources import Resources
+from rungwise.core.results import Result
+from rungwise.core.sections import Section
+from rungwise.core.stage import Evaluation, Stage
+from rungwise.episodes.settings import HUB_PREFIX, SAMPLE, hub_source
+
+_SET_FOLDERS = ("human_H*", "robot_H*", "L?_TwoRobot*")
+
+
+class Ig10k(Benchmark[Ig10kSettings]):
+    name = "ig10k"
+    title = "IG-10K"
+    description = "Ingests and checks the Imitator Game's human and robot episodes, paired by task."
+    rung_name = "level"
+    settings_type = Ig10kSettings
+    profiles: Mapping[Profile, Mapping[str, Any]] = {"paper": {"max_download_gb": 1000}}
+    default_models = (NO_MODEL.spec,)
+    named_sources = (SAMPLE,)
+
+    def stages(self) -> Sequence[Stage[Ig10kSettings]]:
+        return STAGES
+
+    def accepts(self, model: Model) -> bool:
+        return model.spec == NO_MODEL.spec
+
+    def resolve_source(self, source: str, relative_to: Path) -> str:
+        return hub_source(source, relative_to) or super().resolve_source(source, relative_to)
+
+    def dataset_name(self, source: str | None, profile: Profile, settings: Ig10kSettings) -> str:
+        name = source or (SAMPLE if profile == "smoke" else REPOSITORY)
+        return name.removeprefix(HUB_PREFIX) if name.startswith(HUB_PREFIX) else Path(name).name
+
+    def preview(self, evaluation: Evaluation[Ig10kSettings]) -> Preview | None:
+        from rungwise.benchmarks.ig10k.sets import preview_download
+
+        return preview_download(evaluation)
+
+    def recognises(self, path: Path) -> bool:
+        patterns = (f"{above}{name}/meta" for above in ("", "*/") for name in _SET_FOLDERS)
+        return path.is_dir() and any(any(path.glob(pattern)) for pattern in patterns)
+
+    def check(self, path: Path, options: Mapping[str, Any]) -> CheckReport:
+        from rungwise.benchmarks.ig10k.checking import check_tree
+
+        return check_tree(path, options)
+
+    def sections(self, results: Sequence[Result]) -> Sequence[Section]:
+        from rungwise.benchmarks.ig10k.page import data_card
+
+        return [data_card(results[0])]
+
+    def export(self, result: Result, folder: Path, resources: Resources) -> None:
+        from rungwise.benchmarks.ig10k.episodes import export_sound
+
+        export_sound(result, folder, resources)
+
+
+BENCHMARK = Ig10k()

@@ -1,0 +1,38 @@
+"""The settings of `ig10k`: which of its sets to ingest."""
+
+import re
+from typing import Any, Literal
+
+from pydantic import field_validator
+
+from rungwise.episodes.settings import IngestSettings
+
+REPOSITORY = "hf:imitator-game/IG-10K-Dataset"
+
+
+class Ig10kSettings(IngestSettings):
+    tasks: tuple[str, ...] | None = None
+    """Such as `H1` or `StirSpoon`. By default all."""
+    levels: tuple[Literal["L0", "L1", "L2", "L3"], ...] | None = None
+    """Of the robot's scenes. A task's human set serves every level."""
+    embodiments: tuple[Literal["human", "robot", "sim"], ...] = ("human", "robot", "sim")
+    """`robot` is the real one."""
+    splits: (
+        tuple[Literal["train-15", "train-30", "train-45", "seen", "unseen", "all"], ...] | None
+    ) = None
+    """The authors' lists. By default, sets that are in none of them are taken too."""
+    undocumented: bool = False
+    """Also take the robot sets whose names end in `_e` or `_e_d`."""
+    index: str | None = None
+    """A path or URL with task_mapping.json. By default the source's, or else the authors'."""
+    pairing_seed: int = 0
+    """Decides which human episode of its task each robot episode is paired with."""
+
+    @field_validator("levels", mode="before")
+    @classmethod
+    def _levels_as_typed(cls, value: Any) -> Any:
+        """`0`, `l0` and `L0` are the same level."""
+        if value is None:
+            return None
+        names = value if isinstance(value, list | tuple) else str(value).split(",")
+        return [re.sub(r"^L?", "L", str(name).strip().upper(), count=1) for name in names]

@@ -1,0 +1,107 @@
+"""Ingesting one data set into an artifact: validate it, and list what may be used.
+
+The artifact holds a row for each episode and no frames. Those stay in the source, unchanged.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from rungwise.core.artifact import Draft
+from rungwise.core.findings import Finding
+from rungwise.episodes.checks import Validation, validate
+from rungwise.episodes.faults import KINDS, name_episodes
+from rungwise.episodes.settings import (
+    EPISODES_ARE_VALID,
+    FRAMES_ARE_VALID,
+    SOURCE_IS_SOUND,
+    IngestSettings,
+)
+from rungwise.episodes.suites import run_suites
+
+_SET_ASIDE = "Set aside"
+EPISODES_FILE = "episodes.parquet"
+EPISODE_SCHEMA = pa.schema(
+    {
+        "episode": pa.int64(),
+        "frames": pa.int64(),
+        "seconds": pa.float64(),
+        "tasks": pa.list_(pa.string()),
+        "quarantined": pa.bool_(),
+        "reasons": pa.list_(pa.string()),
+    }
+)
+
+
+def ingest(root: Path, cameras: Sequence[str], settings: IngestSettings, out: Draft) -> list[int]:
+    """Writes the episode table and the three checks, and returns the episodes fit to use.
+
+    The cameras that are fit to use go into the metadata, as `cameras`.
+    """
+    validation = validate(root, decode=settings.decode, choose=lambda _: cameras)
+    dataset, findings = validation.dataset, list(validation.report.findings)
+    episodes = dataset.episodes if dataset else {}
+    spoiled = {}
+    if settings.quarantine:
+        if settings.cameras is None:
+            lost = [camera for camera in cameras if _spoils_all(validation, camera)]
+            cameras = [camera for camera in cameras if camera not in lost]
+            message = "No episode has sound frames from this camera, so it is left out."
+            findings += [Finding("warning", "camera-left-out", camera, message) for camera in lost]
+        spoiled = validation.spoiled(set(dataset.info.cameras if dataset else ()) - set(cameras))
+        findings = [_passed_over(finding) for finding in findings]
+    sound = [index for index in episodes if index not in spoiled]
+    if aside := spoiled.keys() & episodes.keys():
+        message = f"{len(aside)} of {len(episodes)} episodes are quarantined."
+        findings.insert(0, Finding("warning", "quarantined", name_episodes(aside), message))
+    elif not settings.quarantine and not validation.report.ok and episodes:
+        usable = len(episodes.keys() - validation.spoiled().keys())
+        message = f"{usable} of {len(episodes)} episodes can be used with --set quarantine=true."
+        findings.insert(0, Finding("error", "faulty-source", "the data set", message))
+
+    rows = [
+        {
+            "episode": index,
+            "frames": episode.length,
+            "seconds": episode.length / dataset.info.fps if dataset else 0,
+            "tasks": list(episode.tasks),
+            "quarantined": index in spoiled,
+            "reasons": [str(fault.finding()) for fault in spoiled.get(index, ())],
+        }
+        for index, episode in sorted(episodes.items())
+    ]
+    out.write_table(EPISODES_FILE, pa.Table.from_pylist(rows, EPISODE_SCHEMA))
+    in_episodes, in_frames = run_suites(dataset, sound) if dataset else ([], [])
+    out.record_check(SOURCE_IS_SOUND.name, findings)
+    out.record_check(EPISODES_ARE_VALID.name, in_episodes)
+    out.record_check(FRAMES_ARE_VALID.name, in_frames)
+    out.metadata |= {
+        "format": dataset.info.version if dataset else "unknown",
+        "episodes": len(sound),
+        "frames": sum(episodes[index].length for index in sound),
+        "quarantined": len(aside),
+        "cameras": list(cameras),
+    }
+    return sound if settings.quarantine or validation.report.ok else []
+
+
+def nothing_sound(findings: Sequence[Finding]) -> list[Finding]:
+    """Quarantine's findings where it has left no episode: the faults are errors after all."""
+    causes = (finding for finding in findings if finding.message.startswith(_SET_ASIDE))
+    verdict = Finding("error", "nothing-sound", "the source", "No sound episode is left.")
+    return [verdict, *(replace(finding, severity="error") for finding in causes)]
+
+
+def _spoils_all(validation: Validation, camera: str) -> bool:
+    faults = (f for f in validation.faults if f.spoils and f.feature == camera)
+    spoiled = {episode for fault in faults for episode in fault.episodes}
+    return validation.dataset is not None and spoiled >= validation.dataset.episodes.keys()
+
+
+def _passed_over(finding: Finding) -> Finding:
+    if finding.severity != "error":
+        return finding
+    fate = _SET_ASIDE if KINDS[finding.code].weight == "spoils" else "Read past"
+    return replace(finding, severity="warning", message=f"{fate}: {finding.message}")
