@@ -79,7 +79,9 @@ def _fall_below_half(ladder: Sequence[Score], metric: Metric, rung_name: str) ->
         belief = f"The intervals allow a break anywhere from {at(earliest)} to {at(latest)}."
     else:
         later_or = ", or" if earliest is ladder[-1] else " or later, or"
-        belief = f"The intervals allow a break at {at(earliest or ladder[0])}{later_or} none at all."
+        belief = (
+            f"The intervals allow a break at {at(earliest or ladder[0])}{later_or} none at all."
+        )
     return Break(broken.rung if broken else None, finding, belief)
 
 

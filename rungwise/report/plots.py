@@ -96,14 +96,17 @@ def categories(plot: LinePlot) -> list[str]:
 
 def merged_order(orders: Iterable[Sequence[str]]) -> list[str]:
     """One order that agrees with each of `orders`, though each may lack some of the names."""
+    follows: dict[str, set[str]] = {}
+    for order in orders:
+        names = list(dict.fromkeys(order))
+        for place, name in enumerate(names):
+            follows.setdefault(name, set()).update(names[max(place - 1, 0) : place])
     merged: list[str] = []
-    for order in sorted(orders, key=len, reverse=True):
-        place = len(merged)
-        for name in reversed(list(dict.fromkeys(order))):
-            if name in merged:
-                place = merged.index(name)
-            else:
-                merged.insert(place, name)
+    while follows:
+        free = (name for name, earlier in follows.items() if follows.keys().isdisjoint(earlier))
+        # Where the orders contradict each other, the first to appear goes first.
+        merged.append(next(free, next(iter(follows))))
+        del follows[merged[-1]]
     return merged
 
 

@@ -60,7 +60,7 @@ function dollarFormula(text) {
   const tex = text.slice(1, end);
   const isLatex = /\\[a-zA-Z$%]|[\^_]/.test(tex);
   const words = tex.replace(/\\[a-zA-Z]+\s*\{[^}]*\}|\\[a-zA-Z]+/g, "").match(/\b[A-Za-z][a-z]+\b/g) ?? [];
-  const hasProse = words.some((word) => word.length > 3 || /^(the|and|for|per|is|of|to|in|on|he|so|it)$/i.test(word));
+  const hasProse = words.some((word) => word.length > 3 || /^(the|and|or|for|per|is|of|to|in|on|he|so|it)$/i.test(word));
   const opensAmount = /^ ?-?\.?\d/.test(tex);
   const closesOnAmount = /^\.?\d/.test(text.slice(end + 1));
   const closesAfterSpace = /[\s(=]$/.test(tex) && !/^\s/.test(tex);

@@ -1,0 +1,156 @@
+import pytest
+
+from rungwise.core.metrics import Metric
+from rungwise.core.store import Store
+from rungwise.core.trials import Stratum
+from rungwise.report.breaks import find_break
+from rungwise.report.leaderboard import rank
+from rungwise.report.leads import describe_lead
+from rungwise.report.wording import rung_phrase, share, span
+from support.reports import stored
+from support.scored import ACCURACY, ERROR_PX, ladder, trials_of
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path)
+
+
+def places(ranking):
+    return [(entry.rank, entry.label) for entry in ranking.entries]
+
+
+def test_ties_share_a_rank_and_neither_errors_nor_references_take_one(store):
+    values = {
+        "expert": [1, 1, 1, 1],
+        "flaky": [1, 1, 1, None],
+        "low": [1, 0, 0, 0],
+        "b": [1, 1, 0, 0],
+        "a": [0, 0, 1, 1],
+        "down": [None] * 4,
+    }
+    (ranking,) = rank([stored(store, label, trials_of(own)) for label, own in values.items()])
+    assert places(ranking) == [
+        *[(1, "a"), (1, "b"), (3, "low")],
+        *[(None, "flaky"), (None, "down"), (None, "expert")],
+    ]
+    marks = {entry.label: entry.marks for entry in ranking.entries}
+    assert marks["flaky"] == ("1 error: worst 75.0%, best 100.0%",)
+    assert marks["expert"] == ("reference",)
+    assert marks["a"] == ()
+
+
+def test_the_lowest_error_ranks_first(store):
+    results = [
+        stored(store, label, trials_of(own, "error_px"), (ERROR_PX,))
+        for label, own in {"rough": [9, 8], "fine": [1, 2]}.items()
+    ]
+    assert places(rank(results)[0]) == [(1, "fine"), (2, "rough")]
+
+
+def test_other_data_or_another_profile_never_shares_a_ranking_or_a_name(store):
+    results = [
+        stored(store, "a", trials_of([1]), digest="1111111"),
+        stored(store, "b", trials_of([1]), digest="2222222"),
+        stored(store, "c", trials_of([1]), digest="2222222", profile="paper"),
+    ]
+    assert {ranking.name: places(ranking) for ranking in rank(results)} == {
+        "toy · cpu profile · data 111111": [(1, "a")],
+        "toy · cpu profile · data 222222": [(1, "b")],
+        "toy · paper profile": [(1, "c")],
+    }
+
+
+def test_a_score_in_another_condition_is_not_ranked_against_the_rest(store):
+    conditions = {"a": "short-answer", "b": "short-answer", "easy": "options"}
+    results = [stored(store, m, trials_of([m != "b"], condition=c)) for m, c in conditions.items()]
+    (ranking,) = rank(results)
+    assert places(ranking) == [(1, "a"), (2, "b"), (None, "easy")]
+    assert ranking.entries[2].marks == ("no score for accuracy, short-answer",)
+
+
+def test_only_the_settings_that_differ_are_shown(store):
+    hot = {"request.model.settings": {"sampling": {"temperature": 1.0}}}
+    results = [
+        stored(store, "a", trials_of([1]), settings={"shots": 0, "seed": 1}),
+        stored(store, "b", trials_of([0]), settings={"shots": 4, "seed": 1}, changes=hot),
+    ]
+    assert [entry.settings for entry in rank(results)[0].entries] == [
+        {"shots": "0"},
+        {"shots": "4", "model.sampling.temperature": "1.0"},
+    ]
+
+
+def test_limits_single_seeds_imports_and_stand_ins_are_named(store):
+    result = stored(
+        store,
+        "a",
+        trials_of([1, 0], rung=1, train_seed=0),
+        population=[Stratum(rung="1", items=50)],
+        changes={"imported_from": "lm-eval", "scope.stand_in": "made-up problems"},
+    )
+    (ranking,) = rank([result])
+    assert ranking.stand_ins == ("made-up problems",)
+    assert ranking.entries[0].marks == (
+        "imported from lm-eval",
+        "one training seed",
+        "limited to 2 of 50 items",
+    )
+
+
+@pytest.mark.parametrize(
+    ("right", "items", "rung", "finding", "belief"),
+    [
+        ([95, 80, 20], 100, "3", "Breaks at level 3, falling to 20.0%", "The intervals agree."),
+        ([95, 52, 48, 5], 100, "3", "from 52.0% at level 2", "anywhere from level 2 to level 4"),
+        ([10, 5], 100, "1", "under half from the start", "The intervals agree."),
+        ([100, 99, 70], 100, None, "first clear drop is at level 3", "The intervals agree."),
+        ([90, 20, 80], 100, "2", "reaches half again at level 3", "The intervals agree."),
+        ([2, 1, 0], 2, "3", "Breaks at level 3", "at level 1 or later, or none at all"),
+        ([2, 1, 0], 2, "3", "Breaks at level 3", "thinnest rung has only 2 items"),
+        ([7], 10, None, "no ladder", ""),
+    ],
+)
+def test_the_break_is_where_a_rate_falls_under_half(store, right, items, rung, finding, belief):
+    found = find_break(stored(store, "m", ladder(right, items)))
+    assert found.rung == rung
+    assert finding in found.finding
+    assert belief in found.belief
+
+
+def test_an_error_in_pixels_breaks_where_it_is_clearly_above_its_start(store):
+    trials = [
+        trial
+        for rung, base in {1: 5, 2: 5.1, 3: 20}.items()
+        for trial in trials_of([base + n % 3 for n in range(30)], "error_px", rung)
+    ]
+    assert find_break(stored(store, "m", trials, (ERROR_PX,))).rung == "3"
+    assert find_break(stored(store, "n", trials[:60], (ERROR_PX,))).rung is None
+
+
+def test_a_model_with_only_errors_is_not_said_to_break(store):
+    found = find_break(stored(store, "m", trials_of([None, None], rung=1)))
+    assert (found.rung, str(found)) == (
+        None,
+        "Every trial ended in an error, so there is no score.",
+    )
+
+
+@pytest.mark.parametrize(
+    ("behind", "expected"),
+    [(45, "is clear: +10.0 points"), (53, "could be chance: +2.0 points")],
+)
+def test_a_lead_is_judged_in_pairs_though_the_intervals_overlap(store, behind, expected):
+    first, second = stored(store, "a", ladder([55], 100)), stored(store, "b", ladder([behind], 100))
+    assert first.headline.low < second.headline.high
+    assert expected in describe_lead(rank([first, second])[0], first, second)
+
+
+def test_phrases_read_as_people_write_them():
+    assert span(ACCURACY, 0.102, 0.31) == "10.2–31.0%"
+    assert span(ERROR_PX, 1.5, None) == "1.5–∞"
+    assert span(Metric(name="return", bounds=(None, None)), -3, -1) == "-3 to -1"
+    assert [share(n, 1000) for n in (0, 1, 500, 999, 1000)] == ["0%", "<1%", "50%", ">99%", "100%"]
+    named = [("level", "3"), ("level", "Level 3"), ("parts", "1"), ("parts", "4"), ("class", "2")]
+    expected = ["level 3", "Level 3", "1 part", "4 parts", "class 2"]
+    assert [rung_phrase(*pair) for pair in named] == expected
