@@ -41,7 +41,7 @@ class Job(Generic[Model]):
     build_model: Callable[[], Model]
     next_batch: Callable[[np.random.Generator], Any]  # a batch is anything with `.to(device)`
     settings: TrainingSettings
-    checkpoint: Path  # training goes on from this file if it exists
+    checkpoint: Path | None  # training goes on from this file if it exists
     seed: int = 0
     checkpoint_every_s: float = 60.0
     label: str = "training"
@@ -77,7 +77,7 @@ def _train_on_rank(
         optimizers_for(model, settings, dtype),
     )
     identity = f"{job.seed} {compute.processes} {settings.model_dump_json()}"
-    if job.checkpoint.exists():
+    if job.checkpoint and job.checkpoint.exists():
         state.restore(job.checkpoint, identity)
     loss_of = DistributedDataParallel(model) if compute.processes > 1 else model
 
@@ -118,7 +118,7 @@ def _train_on_rank(
                 )
             state.curve.append(CurvePoint(last, mean_loss, time.process_time() - started_s, data_s))
             is_due = time.monotonic() - saved_at_s >= job.checkpoint_every_s
-            if rank == 0 and (is_due or last == settings.updates):
+            if job.checkpoint and rank == 0 and (is_due or last == settings.updates):
                 state.save(job.checkpoint, identity)
                 saved_at_s = time.monotonic()
             advance(last - first)

@@ -64,7 +64,7 @@ def optimizers_for(
             continue
         if "backbone" in name.split("."):
             pretrained.append(weight)
-        elif settings.optimizer == "muon" and weight in linear and min(weight.shape) >= 16:
+        elif settings.optimizer == "muon" and weight in linear and min(weight.shape) >= 32:
             matrices.append(weight)
         else:
             others.append(weight)

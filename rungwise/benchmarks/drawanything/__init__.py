@@ -18,6 +18,7 @@ from rungwise.core.digests import content_digest
 from rungwise.core.findings import CheckReport
 from rungwise.core.model import REFERENCES, Model, ModelIdentity
 from rungwise.core.request import Profile
+from rungwise.core.resources import Resources
 from rungwise.core.settings import Settings
 from rungwise.core.stage import Evaluation, Stage
 
@@ -80,7 +81,7 @@ class DrawAnything(Benchmark[DrawAnythingSettings]):
 
         return list(sections(results))
 
-    def export(self, result: "Result", folder: Path) -> None:
+    def export(self, result: "Result", folder: Path, resources: Resources) -> None:
         from rungwise.benchmarks.drawanything.export import export
 
         export(result, folder)

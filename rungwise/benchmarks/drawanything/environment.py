@@ -72,10 +72,10 @@ class DrawAnythingEnv(gymnasium.vector.VectorEnv[Observation, NDArray[Any], NDAr
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
-        self._angles, starts = zip(
+        self.angles, starts = zip(
             *(random_start(self.np_random) for _ in range(self.num_envs)), strict=True
         )
-        self._boards = Boards(self._angles, np.stack(starts), self.image_px)
+        self._boards = Boards(self.angles, np.stack(starts), self.image_px)
         return self._observation(), {}
 
     def step(
@@ -87,7 +87,7 @@ class DrawAnythingEnv(gymnasium.vector.VectorEnv[Observation, NDArray[Any], NDAr
             inked_at = np.where(
                 self._boards.scenes[board] == canvas.INK, np.int16(0), np.int16(canvas.NEVER)
             )
-            rewards[board] = -metric.errors_by_step(reference, inked_at, self._angles[board], 1)[0]
+            rewards[board] = -metric.errors_by_step(reference, inked_at, self.angles[board], 1)[0]
         never = np.zeros(self.num_envs, bool)
         return self._observation(), rewards, never, never.copy(), {}
 

@@ -1,7 +1,7 @@
-"""The stages that make data: training tasks, their demonstrations, and the unseen prompts."""
+"""The stages that make data: the unseen prompts, training tasks and their demonstrations."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from rungwise.benchmarks.drawanything import tables
@@ -31,6 +31,8 @@ def build_tasks(step: Step[DrawAnythingSettings]) -> None:
     family = "train" if data.parts == (1, 6) else "train{}to{}".format(*data.parts)
     drawings = procedural_drawings(family, data.tasks, data.parts)
     step.out.write_table(tables.DRAWINGS_FILE, tables.drawings_table(drawings))
+    unseen = tables.read_drawings_table(step.inputs["prompts"]).values()
+    step.out.record_check(NO_LEAK.name, leaks(unseen, drawings))
     step.out.metadata |= {
         "tasks": len(drawings),
         **Counter(f"{part.kind}s" for d in drawings for part in d.parts),
@@ -54,9 +56,6 @@ def build_prompts(step: Step[DrawAnythingSettings]) -> None:
     drawings = spread_over_rungs(
         whole, request.limit, key=lambda d: d.name, rung=lambda d: rung_of(len(d.parts))
     )
-    out.record_check(
-        NO_LEAK.name, leaks(drawings, tables.read_drawings_table(step.inputs["tasks"]))
-    )
     if not drawings:
         out.record_check(DEMONSTRATIONS_ARE_SOUND.name, ())
         return
@@ -75,8 +74,8 @@ def build_prompts(step: Step[DrawAnythingSettings]) -> None:
     )
 
 
-def leaks(unseen: Sequence[Drawing], training: Mapping[str, Drawing]) -> Iterator[Finding]:
-    trained_on = {drawing.parts_json(): name for name, drawing in training.items()}
+def leaks(unseen: Iterable[Drawing], training: Iterable[Drawing]) -> Iterator[Finding]:
+    trained_on = {drawing.parts_json(): drawing.name for drawing in training}
     for drawing in unseen:
         if twin := trained_on.get(drawing.parts_json()):
             yield Finding("error", "leak", drawing.name, f"it is the training drawing {twin}.")

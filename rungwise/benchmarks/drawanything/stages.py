@@ -1,4 +1,4 @@
-"""The data flow: tasks → demonstrations → policy → rollouts → trials, with the unseen prompts.
+"""The data flow: unseen prompts, then tasks → demonstrations → policy → rollouts → trials.
 
 This file says what decides each stage. The work is imported only when a stage is built.
 """
@@ -34,20 +34,21 @@ def stages() -> list[Stage[DrawAnythingSettings]]:
     data = ("tasks", "demonstrations", "prompts")
     return [
         Stage(
+            name="prompts",
+            description="One row is one demonstration of an unseen drawing.",
+            build=_deferred("generation", "build_prompts"),
+            identity=_prompts_identity,
+            checks=(DRAWINGS_ARE_VALID, DEMONSTRATIONS_ARE_SOUND),
+        ),
+        Stage(
             name="tasks",
             description="One row is one procedural drawing to train on.",
             build=_deferred("generation", "build_tasks"),
             identity=lambda evaluation: _generated(
                 recipe_for(evaluation).data.model_dump(include={"tasks", "parts"})
             ),
-        ),
-        Stage(
-            name="prompts",
-            description="One row is one demonstration of an unseen drawing.",
-            build=_deferred("generation", "build_prompts"),
-            identity=_prompts_identity,
-            needs=("tasks",),
-            checks=(DRAWINGS_ARE_VALID, NO_LEAK, DEMONSTRATIONS_ARE_SOUND),
+            needs=("prompts",),
+            checks=(NO_LEAK,),
         ),
         Stage(
             name="demonstrations",
@@ -64,8 +65,7 @@ def stages() -> list[Stage[DrawAnythingSettings]]:
             description="The weights and the loss curve of each training seed.",
             build=_build_policy,
             identity=_policy_identity,
-            # It never reads the prompts. Needing them stops a bad source before the training.
-            needs=("demonstrations", "prompts"),
+            needs=("demonstrations",),
         ),
         Stage(
             name="rollouts",
@@ -85,6 +85,7 @@ def training_identity(evaluation: Drawing) -> dict[str, Any]:
         "recipe": recipe_for(evaluation).model_dump(mode="json"),
         "aligned": evaluation.model.spec == ALIGNED,
         "backbone_revision": evaluation.model_identity.revision,
+        "processes": evaluation.resources.compute.processes,  # each adds a batch to an update
         "version": VERSIONS["training"],
     }
 
