@@ -4,6 +4,7 @@ from rungwise.language.benchmark import LanguageBenchmark
 from rungwise.language.exchange import Message, Response, Sampling
 from rungwise.language.items import Attempt, Item, Outcome, Prompt
 from rungwise.language.models import LanguageModels
+from rungwise.language.remote.identity import listed_models
 from rungwise.language.respondent import Respondent
 from rungwise.language.settings import LanguageModelSettings
 
@@ -19,4 +20,5 @@ __all__ = [
     "Respondent",
     "Response",
     "Sampling",
+    "listed_models",
 ]

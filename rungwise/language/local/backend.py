@@ -54,7 +54,8 @@ class LocalBackend(Backend):
         with self._slot.holding(name, self._loading) as loaded:
             import torch
 
-            from rungwise.language.local.decoding import Draft, decode
+            from rungwise.language.local.decoding import decode
+            from rungwise.language.local.drafts import Draft, Writer
 
             window = getattr(loaded.model.config.get_text_config(), "max_position_embeddings", None)
             drafts = []
@@ -66,8 +67,14 @@ class LocalBackend(Backend):
                 else:
                     cause = f"The prompt has {len(prompt):,} tokens; the model takes {window:,}."
                     finished(query, Response(status="too_long", text=cause))
+            writer = Writer(loaded.model, loaded.tokenizer, finished)
             try:
-                decode(loaded.model, loaded.tokenizer, drafts, self._settings.batch_size, finished)
+                decode(loaded.model, writer, drafts, self._settings.batch_size)
+            except FloatingPointError:
+                raise ModelUnavailableError(
+                    f"{self._weights.name} gives NaN. Its training may have diverged; or try "
+                    "compute.precision float32."
+                ) from None
             except torch.OutOfMemoryError:
                 raise ModelUnavailableError(
                     f"{self._weights.name} ran out of memory. Lower the model's batch_size, which "
@@ -118,6 +125,9 @@ class LocalBackend(Backend):
         import torch
         from transformers import AutoModelForCausalLM
 
+        from rungwise.language.local.batch import Batch
+        from rungwise.language.local.cpu import tune
+
         device, dtype = self._compute.torch_device(), self._compute.torch_dtype()
         with self._explaining("load"):
             loaded.model, report = AutoModelForCausalLM.from_pretrained(
@@ -131,6 +141,8 @@ class LocalBackend(Backend):
             if missing := sorted(report["missing_keys"]):
                 raise ValueError(f"its files lack {len(missing)} weights, such as {missing[0]}.")
             loaded.model.to(device).eval()
+        if device.type == "cpu" and Batch.suits(loaded.model):
+            tune(loaded.model)
         try:
             yield loaded
         finally:

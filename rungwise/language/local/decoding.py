@@ -1,78 +1,71 @@
-"""Token-by-token generation for many prompts, in which a finished response leaves the batch."""
+"""Generation for many prompts. A finished response is handed over and replaced at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from transformers import GenerationConfig
 
-from rungwise.language.exchange import Finished, Query, Response
+from rungwise.language.local.batch import Batch
+from rungwise.language.local.drafts import Draft, Writer
 
-
-@dataclass
-class Draft:
-    query: Query
-    prompt: list[int]
-    most_tokens: int
-    written: list[int] = field(default_factory=list)
+# Long prompts make the batch smaller, so that its cache holds no more tokens than this.
+_CACHED_TOKENS_PER_ROW = 2048
 
 
 @torch.inference_mode()
-def decode(
-    model: Any, tokenizer: Any, drafts: Sequence[Draft], batch_size: int, finished: Finished
-) -> None:
-    ends = model.generation_config.eos_token_id
-    ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
-    drafts = sorted(drafts, key=lambda draft: -len(draft.prompt))
-    for start in range(0, len(drafts), batch_size):
-        live = drafts[start : start + batch_size]
-        width = len(live[0].prompt)
-        tokens = torch.tensor([[0] * (width - len(d.prompt)) + d.prompt for d in live])
-        mask = torch.tensor([[0] * (width - len(d.prompt)) + [1] * len(d.prompt) for d in live])
-        tokens, mask, cache = tokens.to(model.device), mask.to(model.device), None
-        while live:
-            positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
-            out = model(
-                input_ids=tokens,
-                attention_mask=mask,
-                position_ids=positions,
-                past_key_values=cache,
-                use_cache=True,
-                logits_to_keep=1,
-            )
-            cache, keep = out.past_key_values, []
-            for row, (draft, logits) in enumerate(
-                zip(live, out.logits[:, -1].float(), strict=True)
-            ):
-                sampling = draft.query.sampling
-                if sampling.temperature:
-                    generator = torch.Generator().manual_seed(draft.query.seed + len(draft.written))
-                    token = int(
-                        (logits.cpu() / sampling.temperature)
-                        .softmax(0)
-                        .multinomial(1, generator=generator)
-                    )
-                else:
-                    token = int(logits.argmax())
-                draft.written.append(token)
-                text = tokenizer.decode(draft.written, skip_special_tokens=True)
-                stopped = token in ends or any(s in text for s in sampling.stop)
-                if stopped or len(draft.written) >= draft.most_tokens:
-                    finished(
-                        draft.query,
-                        Response(
-                            status="ok" if stopped else "cut_off",
-                            text=text,
-                            input_tokens=len(draft.prompt),
-                            output_tokens=len(draft.written),
-                        ),
-                    )
-                else:
-                    keep.append(row)
-            if keep and len(keep) < len(live):
-                cache.reorder_cache(torch.tensor(keep))
-            live, mask = (
-                [live[row] for row in keep],
-                torch.nn.functional.pad(mask[keep], (0, 1), value=1),
-            )
-            tokens = torch.tensor([[d.written[-1]] for d in live], device=model.device)
+def decode(model: Any, writer: Writer, drafts: Sequence[Draft], batch_size: int) -> None:
+    # The longest go first, so that rows need little padding and a lack of memory shows at once.
+    waiting = sorted(drafts, key=lambda draft: (draft.greatest_length, draft.prompt))
+    if Batch.suits(model):
+        _decode_continuously(model, writer, waiting, batch_size)
+    while waiting:
+        rows = _most_rows(waiting[-1:], len(waiting), batch_size)
+        _decode_together(model, writer, [waiting.pop() for _ in range(rows)])
+
+
+def _decode_continuously(model: Any, writer: Writer, waiting: list[Draft], batch_size: int) -> None:
+    batch, live = Batch(model), list[Draft]()
+    while waiting or live:
+        rows = _most_rows([*live, *waiting[-1:]], len(live) + len(waiting), batch_size)
+        if len(live) < rows:
+            live.append(draft := waiting.pop())
+            writer.extend([draft], batch.add(draft.prompt, rows))
+        else:
+            writer.extend(live, batch.step([draft.written[-1] for draft in live]))
+        for row in reversed(range(len(live))):
+            if live[row].done:
+                batch.remove(row)
+                live[row] = live[-1]
+                live.pop()
+
+
+def _decode_together(model: Any, writer: Writer, drafts: list[Draft]) -> None:
+    """For models with other kinds of memory, such as recurrent ones: their own `generate`."""
+    width = max(len(draft.prompt) for draft in drafts)
+    padding = [[0] * (width - len(draft.prompt)) for draft in drafts]
+    pairs = list(zip(padding, (draft.prompt for draft in drafts), strict=True))
+
+    def choose(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        writer.extend(drafts, logits)
+        chosen = torch.tensor([draft.written[-1:] for draft in drafts], device=logits.device)
+        return torch.zeros_like(logits).scatter(1, chosen, 1.0)
+
+    def are_done(tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+        return torch.tensor([draft.done for draft in drafts], device=tokens.device)
+
+    model.generation_config = GenerationConfig(eos_token_id=model.generation_config.eos_token_id)
+    model.generate(
+        torch.tensor([pad + prompt for pad, prompt in pairs], device=model.device),
+        attention_mask=torch.tensor(
+            [pad + [1] * len(prompt) for pad, prompt in pairs], device=model.device
+        ),
+        max_new_tokens=max(draft.most_tokens for draft in drafts),
+        logits_processor=[choose],
+        stopping_criteria=[are_done],
+    )
+
+
+def _most_rows(drafts: Sequence[Draft], unfinished: int, batch_size: int) -> int:
+    longest = max(draft.greatest_length for draft in drafts)
+    return min(unfinished, batch_size, max(1, batch_size * _CACHED_TOKENS_PER_ROW // longest))

@@ -33,7 +33,7 @@ class Anthropic(Dialect):
 
     @property
     def headers(self) -> dict[str, str]:
-        return {"anthropic-version": API_VERSION} | ({"x-api-key": self.key} if self.key else {})
+        return super().headers | {"anthropic-version": API_VERSION}
 
     @property
     def path(self) -> str:

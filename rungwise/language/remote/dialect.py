@@ -61,8 +61,8 @@ class Dialect(ABC):
             raise UsageError(f"{self.key_env} holds characters that no key has. Set it again.")
 
     @property
-    @abstractmethod
-    def headers(self) -> dict[str, str]: ...
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.key}"} if self.key else {}
 
     @property
     @abstractmethod

@@ -46,7 +46,7 @@ class Gemini(Dialect):
 
     @property
     def model_path(self) -> str:
-        return f"/v1beta/models/{self.name.removeprefix('models/')}"
+        return f"/v1/models/{self.name.removeprefix('models/')}"
 
     def _body(self, query: Query, refused: Collection[str]) -> dict[str, Any]:
         wanted = self._sampling(query, refused)

@@ -2,15 +2,20 @@
 
 import re
 import time
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+from rungwise.core.errors import ModelUnavailableError
 from rungwise.core.fingerprint import fingerprint
 from rungwise.core.model import ModelIdentity
+from rungwise.core.settings import validated
 from rungwise.core.store import Store
 from rungwise.language.remote.client import endpoint_for
 from rungwise.language.remote.dialect import Dialect, Json
 from rungwise.language.remote.endpoint import NoReplyError
+from rungwise.language.remote.openai import OpenAI
+from rungwise.language.settings import LanguageModelSettings
 
 _TIMEOUT_S = 5.0
 _CLOCK_SKEW_S = 15 * 60
@@ -52,15 +57,32 @@ def identify(dialect: Dialect, store: Store, *, ask: bool = True) -> ServerIdent
     return ServerIdentity(ModelIdentity(revision=revision, facts=facts, caveat=caveat), remembered)
 
 
-def _describe(dialect: Dialect) -> Json | None:
-    endpoint = endpoint_for(dialect)
+def listed_models(settings: Json) -> list[str]:
+    """The names of the models at an OpenAI-compatible server, given a model's `settings`."""
+    dialect = OpenAI("", validated(LanguageModelSettings, settings))
     try:
-        reply = endpoint.request(dialect.model_path, None, _TIMEOUT_S)
-        return dialect.description(reply.json()) if reply.status == 200 else None
+        return [str(model["id"]) for model in _get_models(dialect)["data"]]
+    except NoReplyError as error:
+        cause = str(error)
+    except (LookupError, TypeError):
+        cause = "the reply is no list of models"
+    address = endpoint_for(dialect).address()
+    raise ModelUnavailableError(f"Cannot list the models at {address}: {cause}.")
+
+
+def _describe(dialect: Dialect) -> Json | None:
+    try:
+        return dialect.description(_get_models(dialect))
     except (NoReplyError, LookupError, TypeError, AttributeError):
         return None
-    finally:
-        endpoint.close()
+
+
+def _get_models(dialect: Dialect) -> Json:
+    with closing(endpoint_for(dialect)) as endpoint:
+        reply = endpoint.request(dialect.model_path, None, _TIMEOUT_S)
+    if reply.status != 200:
+        raise NoReplyError(f"HTTP {reply.status}", connected=True)
+    return reply.json()
 
 
 def _knowledge(name: str, description: Json, last: Json | None) -> dict[str, Any]:

@@ -23,10 +23,6 @@ class OpenAI(Dialect):
     )
 
     @property
-    def headers(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {self.key}"} if self.key else {}
-
-    @property
     def path(self) -> str:
         return "/completions" if self.settings.api == "completion" else "/chat/completions"
 

@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -163,6 +164,8 @@ def _write(out: Draft, rows: Sequence[Row]) -> None:
     out.write_table(RESPONSES_FILE, pa.table(columns))
     statuses = Counter(columns["status"])
     out.partial |= statuses["error"] > 0
+    if times := list(filter(None, columns["made_at"])):
+        out.metadata["oldest_response"] = f"{datetime.fromtimestamp(min(times), UTC):%Y-%m-%d}"
     out.metadata |= {
         "responses": len(rows),
         **statuses,

@@ -1,0 +1,96 @@
+"""`responses:FILE`, and the tidying that every response gets."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rungwise.core.errors import InputError
+from rungwise.language import Response
+from rungwise.language.respondent import tidied
+from support.sums import BENCHMARK
+
+ITEMS = list(BENCHMARK.items(None))
+
+
+def run(lab, tmp_path, rows, **options):
+    path = tmp_path / "outputs.jsonl"
+    path.write_text("\n".join(map(json.dumps, rows)))
+    return lab.run(f"responses:{path}", **options)
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        lambda item: {"id": item.id},
+        lambda item: {"Question": f" {item.text.replace(' ', '  ')}\r\n"},
+        lambda item: {"prompt": BENCHMARK.prompt(item)},
+        lambda item: {"id": "2-0", "problem": item.text},
+    ],
+)
+def test_rows_in_any_order_are_matched_by_id_or_text(lab, tmp_path, key):
+    rows = [key(item) | {"completion": item.answer} for item in reversed(ITEMS)]
+    result = run(lab, tmp_path, rows)
+    assert (result.headline.n, result.headline.score) == (40, 1)
+
+
+def test_several_rows_and_lists_are_samples(lab, tmp_path):
+    rows = [{"id": i.id, "response": text} for i in ITEMS for text in (i.answer, ["0", None])]
+    trials = run(lab, tmp_path, rows).trials
+    assert list(trials.groupby("sample")["metrics.accuracy"].mean()) == [1, 0, 0]
+
+
+def test_a_missing_row_is_an_error_and_a_stray_one_is_noted(lab, tmp_path):
+    rows = [{"id": item.id, "response": item.answer} for item in ITEMS[2:]]
+    result = run(lab, tmp_path, [*rows, {"id": "stray", "response": "1"}])
+    assert (result.headline.errors, result.headline.score) == (2, 1)
+    assert "1 of 39 rows" in result.scope.notes[0]
+    assert "line 39" in result.scope.notes[0]
+
+
+def test_finish_reasons_and_usage_carry_over_and_an_edit_is_seen(lab, tmp_path):
+    rows = [{"id": i.id, "response": i.answer, "completion_tokens": 7} for i in ITEMS]
+    assert set(run(lab, tmp_path, rows).trials["usage.output_tokens"]) == {7}
+    rows[0]["finish_reason"] = "length"
+    assert run(lab, tmp_path, rows).headline.cut_off == 1
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"id": "nope", "response": "1"}, "no row has the id .* like '2-0'"),
+        ({"response": "1"}, "add a column 'id'"),
+        ({"id": "2-0", "text": "1"}, "no column holds the response"),
+        ({"id": "2-0", "response": {"a": 1}}, "line 1: 'response' must hold a text"),
+    ],
+)
+def test_a_file_that_cannot_be_used_says_why(lab, tmp_path, row, message):
+    with pytest.raises(InputError, match=message):
+        run(lab, tmp_path, [row, row])
+
+
+@pytest.mark.parametrize(
+    ("raw", "text", "reasoning"),
+    [
+        ("<think>3?</think>\n4", "4", "3?"),
+        ("3?</think>4", "4", "3?"),
+        ("<think>It is 4", "", "It is 4"),
+        ("<think>END</think>4 END 5", "4", "END"),
+        ("4", "4", ""),
+    ],
+)
+def test_thinking_left_in_the_text_is_set_apart(raw, text, reasoning):
+    response = tidied(Response(text=raw), ["END"])
+    assert (response.text, response.reasoning) == (text, reasoning)
+
+
+def test_a_response_that_ran_past_its_stop_string_was_not_cut_off():
+    assert tidied(Response(status="cut_off", text="4 END and so"), ["END"]).status == "ok"
+
+
+@given(st.lists(st.sampled_from(["<think>", "</think>", "END", "4", " "])).map("".join))
+def test_no_tag_or_stop_string_is_left_to_grade(raw):
+    once = tidied(Response(text=raw), ["END"])
+    assert not any(mark in once.text for mark in ("<think>", "</think>", "END"))
+    assert tidied(once, ["END"]) == once
