@@ -24,7 +24,7 @@ def build_schedules(lab: Lab) -> list[dg.ScheduleDefinition]:
 
 
 def _reevaluation(lab: Lab, name: str, schedule: Schedule) -> dg.ScheduleDefinition:
-    def fresh_runs() -> Iterator[dg.RunRequest]:
+    def fresh_runs(context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest]:
         for target in schedule.reevaluate:
             if model := lab.models.get(target):
                 yield run_request(model, fitting_benchmarks(lab, model), fresh=True)
@@ -35,7 +35,7 @@ def _reevaluation(lab: Lab, name: str, schedule: Schedule) -> dg.ScheduleDefinit
         name=f"{identifier(name)}_reevaluate",
         description=f"Asks {', '.join(schedule.reevaluate)} again, and adds to their history.",
         job=evaluate_unattended,
-        execution_fn=lambda _: list(fresh_runs()),
+        execution_fn=fresh_runs,
         cron_schedule=schedule.cron,
         execution_timezone=schedule.timezone,
         default_status=RUNNING,

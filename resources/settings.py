@@ -59,7 +59,7 @@ def settings_key(benchmark: Benchmark[Any]) -> str:
 def settings_resource(benchmark: Benchmark[Any]) -> dg.ResourceDefinition:
     schema = {
         "settings": dg.Field(config_fields(benchmark.settings_type), default_value={}),
-        "model": dg.Field(dg.Permissive(), default_value={}, description="The model's settings."),
+        "model": dg.Field(dict, default_value={}, description="The model's settings."),
         "limit": dg.Field(dg.Noneable(int), is_required=False, description="null runs all items."),
         "fresh": dg.Field(bool, default_value=False, description="Ask the model again."),
     }

@@ -33,3 +33,14 @@ def shared_data():
         return path
 
     return find
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch, capsys):
+    """An empty working folder with a home of its own, in which to run `rungwise`."""
+    from support.labs import Bench
+
+    monkeypatch.chdir(tmp_path)
+    for variable in ("RUNGWISE_HOME", "RUNGWISE_LAB", "OPENAI_BASE_URL", "OPENAI_API_KEY"):
+        monkeypatch.delenv(variable, raising=False)
+    return Bench(tmp_path, monkeypatch, capsys)

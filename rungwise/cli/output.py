@@ -49,7 +49,8 @@ def print_csv(rows: Sequence[Mapping[str, Any]], columns: Sequence[str] = ()) ->
     names = list(dict.fromkeys([*columns, *(name for row in rows for name in row)]))
     # With CRLF as its terminator the writer quotes both of those characters wherever they occur.
     writer = csv.writer(sys.stdout)
-    for cells in [names, *([row.get(name) for name in names] for row in rows)]:
+    lines: list[Sequence[Any]] = [names, *([row.get(name) for name in names] for row in rows)]
+    for cells in lines:
         writer.writerow(f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in cells)
 
 

@@ -66,7 +66,7 @@ def run(
         lab, Selection(names or (), models, source or (), profile, limit, settings, fresh)
     )
     # A scheduler's request to stop is treated as Ctrl-C is: servers are stopped, work is kept.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with Runner.open(lab, terminal_progress(), verbose=verbose) as runner:
             if dry_run:
@@ -107,5 +107,9 @@ def _print_outcome(lab: "Lab", outcome: "Outcome") -> None:
     if outcome.reused:
         say(f"Up to date: reused the result of {result.finished_at:%Y-%m-%d %H:%M} UTC.", "dim")
     if outcome.caveat:
-        say(f"{outcome.caveat} If the model has changed since, use --fresh.", "yellow")
+        dates = (
+            result.artifact(stage).metadata.get("oldest_response") for stage in result.artifacts
+        )
+        since = next(filter(None, dates), f"{result.finished_at:%Y-%m-%d}")
+        say(f"Reused responses from {since}. {outcome.caveat} Use --fresh to ask again.", "yellow")
     say()

@@ -90,6 +90,10 @@ class Benchmark(ABC, Generic[S]):
             path = path.with_suffix("")
         return path.name if path.is_dir() else path.stem
 
+    def default_limit(self, source: str | None, profile: Profile, model: Model) -> int | None:
+        """Sizes the benchmark's own data for a profile. A user's data runs whole."""
+        return None
+
     def preview(self, evaluation: Evaluation[S]) -> Preview | None:
         """The work ahead, for `--dry-run`. It calls no model and publishes nothing."""
         return None

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from rungwise.core.errors import UsageError
 
 REFERENCES = ("expert", "random")
-_KINDS_WITH_PATHS = ("hf", "responses", "lerobot")
+_KINDS_WITH_PATHS = ("hf", "responses", "lerobot", "policy")
 
 
 class Model(BaseModel):

@@ -64,7 +64,7 @@ def write_trials(out: Draft, request: Request, trials: Sequence[Trial], scope: S
     out.write_table(TRIALS_FILE, table)
     out.write_table(DETAILS_FILE, details_table(trials))
     out.write_json(SCOPE_FILE, scope.model_dump())
-    statuses = Counter(trial.status for trial in trials)
+    statuses = Counter[str](trial.status for trial in trials)
     out.partial |= statuses["error"] > 0
     out.record_check(WELL_FORMED.name, _malformed(trials))
     out.record_check(ANSWERED.name, _unanswered(trials))

@@ -1,6 +1,7 @@
 """The base of all typed settings, and plain-spoken errors for wrong ones."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
@@ -51,6 +52,11 @@ def validated(kind: type[M], values: Mapping[str, Any], *, under: KeyPath = ()) 
             cause = f"no such setting. {suggest(str(path[-1]), _keys_at(kind, path[:-1]))}"
         elif fault["type"] == "missing":
             cause = "this setting is required."
+            if misspelt := get_close_matches(str(path[-1]), list(map(str, fault["input"])), n=1):
+                path, cause = (
+                    (*path[:-1], *misspelt),
+                    f"no such setting. Did you mean '{path[-1]}'?",
+                )
         elif fault["type"] == "value_error":
             cause = fault["msg"].removeprefix("Value error, ")
         else:

@@ -99,6 +99,7 @@ def _requests_of(
         if not dataset.name and dataset.source not in benchmark.named_sources:
             name = _distinct_name(lab, benchmark, name, dataset.source, sources_by_name)
         sources_by_name[name] = dataset.source
+        limit = selection.limit or dataset.limit or entry.limit
         for model in models:
             own = merged(model.settings, router.for_model(benchmark, model))
             validated(benchmark.model_settings(model), own, under=(model.label,))
@@ -108,7 +109,7 @@ def _requests_of(
                 source=dataset.source,
                 profile=profile,
                 model=model.model_copy(update={"settings": own}),
-                limit=selection.limit or dataset.limit or entry.limit,
+                limit=limit or benchmark.default_limit(dataset.source, profile, model),
                 settings=overrides,
             )
 

@@ -119,14 +119,6 @@ class Watch(_WithSettings):
         except (ValueError, OverflowError):
             raise ValueError(f"'{value}' is not a count such as 360M or 7B.") from None
 
-    @model_validator(mode="after")
-    def _one_place(self) -> Self:
-        if sum(place is not None for place in (self.hub, self.endpoint, self.folder)) != 1:
-            raise ValueError("name exactly one of `hub`, `endpoint` and `folder`.")
-        if not self.hub and (self.min_parameters or self.max_parameters):
-            raise ValueError("only a `hub` can be filtered by size.")
-        return self
-
 
 class Schedule(Settings):
     cron: str

@@ -61,5 +61,9 @@ models:
 #   precision: auto  # float32, bfloat16 or float16
 #   threads: 2
 
+# hub:
+#   endpoint: https://huggingface.co
+#   token_env: HF_TOKEN
+
 # Artifacts and results are kept under RUNGWISE_HOME, unless this names a folder or an fsspec URL.
 # store: s3://bucket/rungwise

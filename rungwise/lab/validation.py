@@ -28,15 +28,24 @@ def validate_lab(lab: "Lab") -> None:
     for label, model in lab.models.items():
         _validate_model(lab, ("models", label), model, ModelEntry)
     for name, watch in declared.watch.items():
-        _known(("watch", name, "benchmarks"), "benchmark", watch.benchmarks, declared.benchmarks)
-        if not declared.benchmarks:
-            raise SettingError(("watch", name), "there are no `benchmarks` to run new models on.")
-        spec = "openai:NAME" if watch.endpoint else "hf:ORG/NAME"
-        example = Model(label=name, spec=spec, settings=watch.settings)
-        _validate_model(lab, ("watch", name), example, Watch)
+        _validate_watch(lab, ("watch", name), watch)
     for name, schedule in declared.schedules.items():
         watched = [*declared.models, *declared.watch]
         _known(("schedules", name, "reevaluate"), "model or watch", schedule.reevaluate, watched)
+    if declared.regression and declared.models and not declared.watch:
+        _known(("regression", "baseline"), "model", [declared.regression.baseline], declared.models)
+
+
+def _validate_watch(lab: "Lab", at: KeyPath, watch: Watch) -> None:
+    _known((*at, "benchmarks"), "benchmark", watch.benchmarks, lab.declared.benchmarks)
+    if not lab.declared.benchmarks:
+        raise SettingError(at, "there are no `benchmarks` to run new models on.")
+    spec, address = ("openai:NAME", {"url": watch.endpoint}) if watch.endpoint else ("hf:NAME", {})
+    _validate_model(lab, at, Model(label=spec, spec=spec, settings=watch.settings | address), Watch)
+    if sum(place is not None for place in (watch.hub, watch.endpoint, watch.folder)) != 1:
+        raise SettingError(at, "name exactly one of `hub`, `endpoint` and `folder`.")
+    if not watch.hub and (watch.min_parameters or watch.max_parameters):
+        raise SettingError(at, "only a `hub` can be filtered by size.")
 
 
 def _validate_benchmark(lab: "Lab", benchmark: Benchmark[Any], entry: BenchmarkEntry) -> None:

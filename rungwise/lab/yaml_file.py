@@ -52,7 +52,7 @@ class _Loader(yaml.SafeLoader):
     """Keeps dates as text: a revision such as 2024-08-06 is a name."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def _decoded(data: bytes) -> str:
@@ -68,7 +68,8 @@ def _refuse_deep_nesting(path: Path, text: str) -> None:
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
-            raise _fault(path, event.start_mark.line + 1, f"nested over {MAX_DEPTH} levels deep.")
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise _fault(path, line, f"nested over {MAX_DEPTH} levels deep.")
 
 
 def _lines_of(path: Path, root: yaml.Node) -> dict[tuple[str, ...], int]:

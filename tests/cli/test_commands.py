@@ -1,0 +1,217 @@
+"""The public contract of the commands."""
+
+import csv
+import io
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from rungwise.core.results import current_results
+from rungwise.lab.lab import Lab
+from rungwise.pipelines.instance import open_instance
+from support.labs import adds_correctly, evaluate_all
+from support.servers import OpenAIServer, Raw
+
+HEAVY = {"dagster", "great_expectations", "matplotlib", "pandas", "sympy", "torch", "transformers"}
+
+
+def imported_by(bench, *arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "rungwise", *arguments]
+    ran = subprocess.run(command, cwd=bench.folder, capture_output=True, text=True, check=True)
+    return {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}, ran.stdout
+
+
+def right_on_short_numbers(call):
+    return adds_correctly(call) if len(call.prompt) < 22 else "I give up."
+
+
+def test_a_run_prints_the_ladder_and_a_rerun_starts_nothing(bench):
+    with OpenAIServer(right_on_short_numbers) as server:
+        bench.declare(models={"m": {"spec": "openai:m", "url": server.url}})
+        ran = bench.rungwise("run")
+        assert ran.status == 0, ran.err
+        assert re.search(r"\noverall +40 +50\.0% +35\.2–64\.8%", ran.out)
+        assert "DEBUG" not in ran.out + ran.err
+        report = ran.out.rpartition("Report: ")[2].strip()
+        assert report == str(bench.folder / ".rungwise" / "report" / "index.html")
+
+        imported, out = imported_by(bench, "run")
+        assert not imported & HEAVY
+        assert len(server.calls) == 40
+        assert "does not say which weights" in out
+        assert "--fresh" in out
+    with open_instance(Lab.load()) as instance:
+        assert [(run.job_name, run.is_success) for run in instance.get_runs()] == [
+            *(("publish", True), ("sums", True))
+        ]
+
+    *rungs, overall = bench.rungwise("results", "sums", "--json").json()
+    assert [(row["rung"], row["score"]) for row in rungs] == [
+        ("2", 1),
+        ("4", 1),
+        ("6", 0),
+        ("8", 0),
+    ]
+    expected = {
+        "benchmark": "sums",
+        "dataset": "sums",
+        "profile": "cpu",
+        "model": "m",
+        "rung": None,
+    }
+    expected |= {"condition": None, "split": None, "metric": "accuracy", "n": 40, "errors": 0}
+    assert overall.items() >= (expected | {"score": 0.5}).items()
+    assert overall["low"] < 0.5 < overall["high"]
+    (claim,) = bench.rungwise("claims", "--json").json()
+    assert (claim["claim"], claim["model"], claim["verdict"]) == ("longer-is-harder", "m", "holds")
+    assert claim["low"] <= claim["effect"] <= claim["high"] < 0
+
+
+def test_errors_fail_the_run_are_shown_as_a_range_and_stop_no_other_model(bench):
+    def flaky(call):
+        return Raw(500, {}) if call.number == 3 else adds_correctly(call)
+
+    with OpenAIServer(flaky) as server:
+        models = {"gone": "responses:absent.jsonl"}
+        models["flaky"] = {"spec": "openai:m", "url": server.url, "retries": 0}
+        bench.declare(models=models)
+        ran = bench.rungwise("run", "--limit", 8)
+        assert ran.status == 2
+        assert "absent.jsonl" in ran.err
+        assert "worst 87.5%, best 100.0%" in ran.out
+        assert bench.rungwise("run", "--limit", 8, "--model", "flaky").status == 0
+        assert len(server.calls) == 9
+    assert len(bench.rungwise("results", "--history", "--json").json()) == 10
+
+
+def test_a_dry_run_shows_the_request_the_cost_and_the_change_and_does_nothing(bench):
+    with OpenAIServer(adds_correctly) as server:
+        prices = {"input_usd_per_mtok": 0, "output_usd_per_mtok": 1000}
+        lab = bench.declare(models={"m": {"spec": "openai:m", "url": server.url, **prices}})
+        evaluate_all(lab, limit=4)
+        out = bench.rungwise("run", "--dry-run", "--limit", 12, "--set", "max_tokens=50").out
+        assert len(server.calls) == 4
+    assert "limit 4 → 12" in out
+    assert '"max_tokens": 50' in out
+    assert "Estimated cost: $0.6000." in out
+    assert current_results(lab.store)[0].request.limit == 4
+
+
+def test_help_loads_no_library_but_its_own_parser(bench):
+    imported, out = imported_by(bench, "--help")
+    assert not imported & {*HEAVY, "numpy", "pydantic", "rich.console"}
+    assert "compare" in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("run", "Name a benchmark"),
+        ("run hrap", "Did you mean 'harp'?"),
+        ("run harp --source absent.jsonl --model expert", "absent.jsonl: no such file"),
+        ("run harp --source sample --model gpt-4", "cannot evaluate 'gpt-4'"),
+        ("run harp --source sample --model a=expert --model a=random", "Two models are labelled"),
+        ("run harp --source sample --limit 0", "--limit"),
+        ("run harp --source sample --set compute.device=tpu", "compute.device"),
+        ("run --lab absent.yaml", "no such lab file"),
+        ("results hrap --json", "Did you mean 'harp'?"),
+        ("results --json --csv", "Choose one"),
+        ("check absent.csv --json", "no such file"),
+        ("grade absent.csv", "absent.csv"),
+    ],
+)
+def test_wrong_usage_exits_with_2_and_writes_nothing(bench, arguments, cause):
+    ran = bench.rungwise(*arguments.split())
+    assert (ran.status, ran.out) == (2, "")
+    assert cause in ran.err
+    assert not list(bench.folder.iterdir())
+
+
+def test_an_empty_store_gives_empty_json(bench):
+    assert bench.rungwise("results", "--json").json() == []
+    assert bench.rungwise("claims", "harp", "--json").json() == []
+
+
+def test_text_stays_text_in_a_spreadsheet_and_in_a_terminal(bench):
+    label = "@SUM(A1) [bold]\x1b[31m"
+    evaluate_all(bench.declare(models={label: "expert"}), limit=4)
+    for flags in (["--csv"], ["--csv", "--trials"]):
+        rows = list(csv.DictReader(io.StringIO(bench.rungwise("results", *flags).out)))
+        assert {row["model"] for row in rows} == {f"'{label}"}
+    for flags in ([], ["--history"], ["--trials"]):
+        out = bench.rungwise("results", *flags).out
+        assert "[bold]" in out
+        assert "\x1b" not in out
+    trials = bench.rungwise("results", "--trials", "--json").json()
+    assert [(trial["model"], trial["metrics"]) for trial in trials] == [
+        (label, {"accuracy": 1})
+    ] * 4
+
+
+def test_a_paper_gets_its_table_plots_and_protocol(bench):
+    evaluate_all(bench.declare(models=["expert"]))
+    assert "\\toprule" in bench.rungwise("results", "--latex").out
+    assert "The last number in the reply counts." in bench.rungwise("results", "--protocol").out
+    assert bench.rungwise("report", "--pdf", "--out", "site").status == 0
+    assert next((bench.folder / "site").rglob("*.pdf")).read_bytes().startswith(b"%PDF")
+    assert (bench.folder / "site" / "index.html").exists()
+
+
+def test_grade_prints_a_line_for_each_row(bench):
+    rows = [
+        {"id": 7, "gold": "$\\frac12$", "response": "So the answer is 0.5."},
+        {"gold": 27.0, "response": "\\boxed{28}"},
+        {"id": "none", "gold": "1", "response": None},
+    ]
+    (bench.folder / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    ran = bench.rungwise("grade", "rows.jsonl")
+    lines = [json.loads(line) for line in ran.out.splitlines()]
+    assert ran.status == 0
+    assert [(line.get("id"), line["correct"], line["answer"]) for line in lines] == [
+        *((7, True, "0.5"), (None, False, "28"), ("none", False, None))
+    ]
+    assert all(line["reason"] for line in lines)
+
+    (bench.folder / "rows.csv").write_text("gold,response\n1,1\n,2\n")
+    ran = bench.rungwise("grade", "rows.csv")
+    assert (ran.status, ran.out) == (1, "")
+    assert "rows.csv, line 3" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "problems"),
+    [
+        ("good.csv", "problem,answer\nWhat is 1+1?,2\n", 1),
+        ("empty-answer.csv", "problem,answer\nWhat is 1+1?,2\nWhat is 1+2?,\n", 2),
+        ("broken.jsonl", '{"problem": ', None),
+        ("picture.xyz", "\0\0", None),
+    ],
+)
+def test_check_answers_in_json_whatever_the_file(bench, name, text, problems):
+    (bench.folder / name).write_text(text)
+    ran = bench.rungwise("check", name, "--json")
+    report, sound = ran.json(), name == "good.csv"
+    assert (ran.status, report["ok"]) == (0 if sound else 1, sound)
+    assert sound or name in report["findings"][0]["where"]
+    assert problems is None or report["counts"]["problems"] == problems
+
+
+def test_init_writes_a_lab_that_doctor_accepts_and_never_overwrites(bench):
+    assert bench.rungwise("init").status == 0
+    assert bench.rungwise("doctor").status == 0
+    (bench.folder / "rungwise.yaml").write_text("profil: cpu")
+    assert bench.rungwise("init").status == 2
+    ran = bench.rungwise("doctor", "--json")
+    assert ran.status == 1
+    assert [row["subject"] for row in ran.json() if row["state"] == "broken"] == ["lab file"]
+
+
+def test_list_names_benchmarks_and_explains_their_settings(bench):
+    bench.declare()
+    assert {"harp", "sums"} <= {entry["name"] for entry in bench.rungwise("list", "--json").json()}
+    out = bench.rungwise("list", "harp").out
+    assert "samples = 1" in out
+    assert "system_prompt" in out

@@ -1,0 +1,142 @@
+import json
+import shutil
+
+import pytest
+
+from rungwise.lab.watching import Ledger, sightings
+from rungwise.lab.watching.ledger import DAYS_TO_TRY
+from support.labs import write_checkpoint
+from support.servers import OpenAIServer, Raw
+
+
+class ModelHub(OpenAIServer):
+    """A local stand-in for the parts of the Hub's API that a watch uses."""
+
+    url_path = ""
+
+    def __init__(self):
+        super().__init__()
+        self.repos = {}
+
+    def push(self, repo, commit, weights="w1", parameters=10**8, **fields):
+        lfs = {"sha256": weights, "size": 1, "pointerSize": 1}
+        self.repos[repo] = {
+            "id": repo,
+            "sha": commit * 40,
+            "gated": False,
+            "pipeline_tag": "text-generation",
+            "safetensors": {"total": parameters, "parameters": {}},
+            "siblings": [
+                {"rfilename": "README.md", "blobId": commit},
+                *[{"rfilename": "model.safetensors", "lfs": lfs}] * bool(weights),
+            ],
+            **fields,
+        }
+
+    def get(self, path):
+        if path == "/api/models":
+            return Raw(200, list(self.repos.values()))
+        if path.endswith("/auth-check"):
+            return Raw(403, {"error": "gated"}, {"X-Error-Code": "GatedRepo"})
+        return Raw(200, self.repos["/".join(path.split("/")[3:5])])
+
+
+@pytest.fixture
+def hub():
+    with ModelHub() as server:
+        yield server
+
+
+def seen(lab):
+    return {sighting.model.label: sighting for sighting in sightings(lab, "w")}
+
+
+@pytest.mark.parametrize("place", ["org", "org/chat"])
+def test_new_weights_on_the_hub_are_a_new_model_and_a_card_edit_is_not(bench, hub, place):
+    lab = bench.declare(hub={"endpoint": hub.url}, watch={"w": {"hub": place}})
+    hub.push("org/chat", "a")
+    first = seen(lab)
+    assert first["org/chat"].model.spec == f"hf:org/chat@{'a' * 40}"
+    hub.push("org/chat", "b")
+    assert seen(lab) == first
+    hub.push("org/chat", "c", weights="w2")
+    assert seen(lab)["org/chat"].model.spec == f"hf:org/chat@{'c' * 40}"
+
+
+def test_the_hub_is_filtered_and_a_model_that_cannot_be_had_hides_no_other(bench, hub):
+    watch = {"hub": "org", "include": "*-chat", "exclude": "*test*", "max_parameters": "1B"}
+    lab = bench.declare(hub={"endpoint": hub.url}, watch={"w": watch})
+    hub.push("org/gated-chat", "a", gated="manual")
+    hub.push("org/empty-chat", "a", weights=None)
+    hub.push("org/unsized-chat", "a", safetensors=None)
+    hub.push("org/large-chat", "a", parameters=7 * 10**9)
+    hub.push("org/vision-chat", "a", pipeline_tag="image-classification")
+    hub.push("org/test-chat", "a")
+    hub.push("org/base", "a")
+    hub.push("org/Small-Chat", "a")
+    obstacles = {label: sighting.obstacle for label, sighting in seen(lab).items()}
+    assert obstacles.pop("org/Small-Chat") is None
+    assert "is gated" in obstacles.pop("org/gated-chat")
+    assert "no safetensors" in obstacles.pop("org/empty-chat")
+    assert "size" in obstacles.pop("org/unsized-chat")
+    assert not obstacles
+
+
+def test_an_endpoints_models_carry_its_address_and_the_watchs_settings(bench):
+    with OpenAIServer(models=[{"id": "chat"}, {"id": "embedding"}]) as server:
+        watch = {"endpoint": server.url, "exclude": "embed*", "max_tokens": 9}
+        (sighting,) = seen(bench.declare(watch={"w": watch})).values()
+    assert sighting.model.spec == "openai:chat"
+    assert sighting.model.settings == {"url": server.url, "max_tokens": 9}
+
+
+def test_checkpoints_come_in_order_as_steps_of_their_run(bench):
+    lab = bench.declare(watch={"w": {"folder": "runs", "settle_s": 0}})
+    assert not seen(lab)
+    for name in ("run", "run/checkpoint-1000", "run/checkpoint-200", "run/tmp-checkpoint-1200"):
+        write_checkpoint(bench.folder / "runs" / name)
+    assert [(label, s.model.series, s.model.step) for label, s in seen(lab).items()] == [
+        ("w/run", None, None),
+        ("w/run/checkpoint-200", "w/run", 200),
+        ("w/run/checkpoint-1000", "w/run", 1000),
+    ]
+
+
+def test_a_checkpoint_is_not_taken_at_any_moment_of_being_written(bench):
+    lab = bench.declare(watch={"w": {"folder": "runs", "settle_s": 0}})
+    folder = write_checkpoint(bench.folder / "runs" / "step-1")
+    weights = folder / "model.safetensors"
+    whole = weights.read_bytes()
+    for length in (0, 4, 30, len(whole) - 1):
+        weights.write_bytes(whole[:length])
+        assert not seen(lab)
+    weights.unlink()
+    shards = {"a": "model-1.safetensors", "b": "model-2.safetensors"}
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
+    (folder / shards["a"]).write_bytes(whole)
+    assert not seen(lab)
+    (folder / shards["b"]).write_bytes(whole)
+    assert list(seen(lab)) == ["w/step-1"]
+    assert not seen(bench.declare(watch={"w": {"folder": "runs", "settle_s": 60}}))
+
+
+def test_a_checkpoint_written_over_is_a_new_model(bench):
+    lab = bench.declare(watch={"w": {"folder": "runs", "settle_s": 0}})
+    folder = write_checkpoint(bench.folder / "runs" / "latest")
+    before = seen(lab)
+    assert seen(lab) == before
+    shutil.rmtree(folder)
+    write_checkpoint(folder, reply="other")
+    assert seen(lab) != before
+
+
+def test_a_failed_model_is_tried_once_a_day_and_then_left(bench):
+    lab = bench.declare(models=["expert"])
+    days = [Ledger(lab.store, f"day{n}") for n in range(DAYS_TO_TRY + 1)]
+    for day in days[:-1]:
+        assert day.is_due("entry")
+        assert day.start("entry", "expert", daily_models=1)
+        assert not day.is_due("entry")
+        day.record_failure("entry", lab.models["expert"], "It broke.")
+    assert not days[-1].is_due("entry")
+    assert lab.store.read_state("skipped")["expert"]["reason"] == "It broke."
