@@ -16,6 +16,8 @@ _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _SPREADSHEET_DAMAGE = rf"^(?:#[A-Z/0]+[!?]|#N/A|\d\d?-{_MONTH}|{_MONTH}-\d\d)$"
 # 12,5 and 1.234,5 with a decimal comma; (5) and 5- as accountants write negative numbers.
 _LOCAL_NUMBER = r"^(?:-?[\d. ]+,(?:\d\d?|\d{4,})|\([\d.,]*\d\.\d+\)|\(\d+\)|[\d.,]+-)$"
+# In JSON, \boxed, \frac and \times with one backslash are valid escapes, for control characters.
+_LOST_BACKSLASH = r"[\x08\x0c]|\t(?:imes|ext|heta)|(?<![\w\\])rac\{"
 
 
 def _present(column: str, code: str, message: str, severity: Severity = "error") -> Rule:
@@ -70,6 +72,13 @@ _SUITE = (
     ),
     _present(
         "options", "missing-options", "it is marked multiple_choice_only, and has no options."
+    ),
+    Rule(
+        "expect_column_values_to_not_match_regex",
+        {"column": "latex", "regex": _LOST_BACKSLASH},
+        "lost-backslash",
+        "a LaTeX command has lost its backslash. In JSON, write \\frac as \\\\frac.",
+        "warning",
     ),
     _present("every_option", "empty-option", "one of the options is empty.", "warning"),
     _equal(
@@ -129,6 +138,7 @@ def _row(
     bare_answer = bare(problem.answer or "")
     lacks_key = keyed_by_contest and not by_rule and CONTEST.fullmatch(problem.contest or "")
     return {
+        "latex": f"{problem.text} {problem.answer}",
         "contest": problem.contest,
         "contest_key": None if lacks_key else "-",
         "every_option": "-" if all(problem.options) else None,

@@ -170,6 +170,7 @@ def test_each_planted_fault_is_reported_at_its_line(tmp_path):
         {"number": "n/a"},
         {"answer": "04-Mar"},
         {"choices": ["", "$1$"], "answer_choice": "B"},
+        {"answer": "\frac{1}{2}"},
     ]
     rows = [{**sound, "number": n, "problem": f"p{n}", **f} for n, f in enumerate(faults, 1)]
     path = written(tmp_path, rows)
@@ -181,6 +182,7 @@ def test_each_planted_fault_is_reported_at_its_line(tmp_path):
         "level-rule": ("error", "line 5"),
         "spreadsheet-error": ("error", "line 6, line 13"),
         "incomplete-key": ("error", "line 12"),
+        "lost-backslash": ("warning", "line 15"),
         "empty-option": ("warning", "line 14"),
         "unknown-option": ("error", "line 7"),
         "option-mismatch": ("warning", "line 8"),
