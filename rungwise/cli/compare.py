@@ -24,7 +24,9 @@ def compare(
     candidate: Annotated[str, typer.Argument(metavar="B", help="The candidate, likewise.")],
     benchmark: Annotated[str | None, typer.Option(metavar="NAME", help="Only this one.")] = None,
     dataset: Annotated[str | None, typer.Option(metavar="NAME", help="Only this set.")] = None,
-    metric: Annotated[str | None, typer.Option(metavar="NAME", help="Only this metric.")] = None,
+    metric: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Judge by this, not the headline.")
+    ] = None,
     margin: Annotated[
         float, typer.Option(help="The loss to tolerate, in the metric's units: 0.02 is 2 points.")
     ] = 0.0,
@@ -89,9 +91,9 @@ def _print_comparison(comparison: "Comparison") -> None:
         say(f"Stand-in: {stand_in}", "yellow")
     shared = counted(comparison.shared_items, "shared item")
     say(f"On {shared}, of {before.items:,} in A and {after.items:,} in B.")
-    # Every rung of the first metric, and of the others only what is overall or regressed.
+    # Every rung of the first metric, and of the others only the overall row.
     headline = comparison.metrics[0].name
-    shown = [c for c in comparison.changes if c.metric == headline or not c.rung or c.regressed]
+    shown = [c for c in comparison.changes if c.metric == headline or not c.rung]
     columns = ["", "metric", "items", "A", "B", "B − A", "95% interval", ""]
     print_table(columns, (_row(comparison, change) for change in shown), left=2)
     for word, improved in (("Worse", False), ("Better", True)):

@@ -6,9 +6,10 @@ import pytest
 
 from rungwise.core.comparison import Comparison, NotComparableError, compare
 from rungwise.core.errors import UsageError
+from rungwise.core.metrics import Metric
 from rungwise.core.store import Store
 from rungwise.core.trials import Stratum
-from support.scored import ERROR_PX, ladder, store_result, trials_of
+from support.scored import ACCURACY, ERROR_PX, ladder, store_result, trials_of
 
 
 @pytest.fixture
@@ -72,6 +73,21 @@ def test_worse_follows_the_metrics_direction(compared):
 def test_the_same_drop_on_every_item_is_a_regression(compared):
     before, after = (trials_of([base + i for i in range(20)], "error_px") for base in (1, 4))
     assert compared(before, after, [ERROR_PX]).verdict == "regression"
+
+
+def test_writing_more_is_a_regression_only_if_that_is_what_is_asked(compared):
+    metrics = [ACCURACY, Metric(name="words", higher_is_better=False, bounds=(0, None))]
+    before, after = (
+        [
+            replace(t, metrics={**t.metrics, "words": words + i % 3})
+            for i, t in enumerate(ladder([9], 20))
+        ]
+        for words in (10, 50)
+    )
+    comparison = compared(before, after, metrics)
+    assert comparison.verdict == "no_regression"
+    assert comparison.changes[-1].difference == pytest.approx(40)
+    assert compared(before, after, metrics, metric="words").verdict == "regression"
 
 
 def test_doing_worse_with_the_wrong_prompt_is_no_regression(compared):

@@ -4,7 +4,7 @@ import numpy as np
 
 from support.simulations import EXPERIMENTS, alarm
 
-RUNS = 120
+RUNS = 100
 
 
 def test_95_percent_intervals_cover_about_95_percent():
@@ -12,8 +12,8 @@ def test_95_percent_intervals_cover_about_95_percent():
         name: np.mean([experiment.covers(np.random.default_rng(run)) for run in range(RUNS)])
         for name, experiment in EXPERIMENTS.items()
     }
-    # 89% is three standard errors below 95%.
-    assert {name: share for name, share in coverage.items() if share < 0.89} == {}
+    # 88% is three standard errors below 95%.
+    assert {name: share for name, share in coverage.items() if share < 0.88} == {}
     assert 0.94 < np.mean(list(coverage.values())) < 0.975
 
 

@@ -27,7 +27,7 @@ SHEET = """\
 Policy,Task,Level,Trial,Success,Notes
 ACT,stack,10,1,no,dropped it
 act,stack,2,1,Yes,
-act,stack,2,2,✓,
+act.,stack,2.0,2,✓,
 pi0,stack,10,1,fail,
 pi0,stack,2,1,1,
 pi0,stack,2,2,void,someone bumped the table

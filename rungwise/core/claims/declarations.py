@@ -28,7 +28,8 @@ class Cell:
     def narrowed(self, step: "Cell") -> "Cell":
         """This cell with whatever `step` sets."""
         changes = {f.name: value for f in fields(step) if (value := getattr(step, f.name))}
-        return replace(self, **changes | {"factors": {**self.factors, **step.factors}})
+        changes["factors"] = {**self.factors, **step.factors}
+        return replace(self, **changes)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -128,7 +128,7 @@ class Evidence:
         squares = sum(x**2 for x in centred)
         weights = [side * x / squares for x in centred for side in (1, -1)[: 1 + bool(trend.minus)]]
         rises = trend.direction == "rises"
-        claimed = (trend.margin, math.inf) if rises else (-math.inf, -trend.margin or 0.0)
+        claimed = (trend.margin, math.inf) if rises else (-math.inf, -trend.margin)
         return self._sum(weights, trend.cells, claimed, "slope")
 
     def _samples(self, cells: Sequence[Cell]) -> list[Sample]:

@@ -39,11 +39,10 @@ class ClaimVerdict(BaseModel):
         """The effect with its interval and unit, such as `-9.5 [-12.0, -7.1] points a step`."""
         if self.metric is None or self.effect is None:
             return "–"
-        effect, low, high = (self.number_text(v) for v in (self.effect, self.low, self.high))
-        return f"{effect} [{low}, {high}] {self.unit}".strip()
+        effect, low, high = (self._number(v) for v in (self.effect, self.low, self.high))
+        return f"{effect} [{low}, {high}] {self._unit()}".strip()
 
-    def number_text(self, value: float | None) -> str:
-        """A value on the effect's scale, without `unit`."""
+    def _number(self, value: float | None) -> str:
         if self.metric is None or value is None:
             return "–"
         if self.form == "share":
@@ -52,8 +51,7 @@ class ClaimVerdict(BaseModel):
             value, signed=self.form != "score"
         )
 
-    @property
-    def unit(self) -> str:
+    def _unit(self) -> str:
         if self.metric is None or self.form == "share":
             return "lower"
         unit = "points" if self.metric.is_rate and self.form != "score" else self.metric.unit
@@ -121,12 +119,12 @@ def _weigh(effect: "Effect") -> Verdict:
 
 
 def _reason(verdict: ClaimVerdict, effect: "Effect") -> str:
-    least, most = (
-        verdict.number_text(end) if math.isfinite(end) else None for end in effect.claimed
-    )
-    claimed = f"above {least}" if most is None else f"below {most}"
-    if least and most:
-        claimed = f"between {least} and {most}"
+    least, most = (verdict._number(end) if end else "0" for end in effect.claimed)
+    claimed = f"between {least} and {most}"
+    if math.isinf(effect.claimed[1]):
+        claimed = f"above {least}"
+    elif math.isinf(effect.claimed[0]):
+        claimed = f"below {most}"
     extent = {"holds": "All", "contradicted": "None"}.get(verdict.verdict, "Only part")
-    caveat = ", from one training seed" if effect.one_seed else ""
-    return f"{extent} of the 95% interval is {claimed} {verdict.unit}".strip() + f"{caveat}."
+    caveat = ", with one training seed" if effect.one_seed else ""
+    return f"{extent} of the 95% interval is {claimed}{caveat}."

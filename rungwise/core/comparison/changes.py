@@ -15,7 +15,7 @@ from rungwise.core.results import Result
 if TYPE_CHECKING:
     import pandas as pd
 
-# The chance of calling a regression where there is none, over all rungs and metrics together.
+# The chance of calling a regression where there is none, over all rungs together.
 FALSE_ALARM_RATE = 0.05
 # A model that does worse when given the wrong prompt has not regressed.
 _CONTROL = "wrong-prompt"
@@ -24,10 +24,11 @@ _CONTROL = "wrong-prompt"
 def compare(
     baseline: Result, candidate: Result, *, margin: float = 0.0, metric: str | None = None
 ) -> Comparison:
-    """Compares on the items that both answered, by every metric that both have or by one.
+    """Compares on the items that both answered, by every metric that both have.
 
-    A regression is a cell that is worse by more than `margin`, which is in each metric's own
-    units: 0.02 is two points of a rate. Raises NotComparableError if nothing can be paired.
+    The verdict is on one `metric`, by default the headline, since a better model may well write
+    more or take longer. A regression is a cell that is worse by more than `margin`, in that
+    metric's units: 0.02 is two points of a rate. Raises NotComparableError if nothing pairs.
     """
     if not 0 <= margin < math.inf:
         raise UsageError(f"The margin is {margin}. Give 0 or more, such as 0.02 for two points.")
@@ -35,7 +36,7 @@ def compare(
     paired = pair(baseline, candidate)
     changes = paired_changes(paired, metrics, margin)
     sides = _side(baseline), _side(candidate)
-    verdict, reason = _verdict(changes, sides, metrics, paired.rung_name)
+    verdict, reason = _verdict(changes, sides, metrics[0], paired.rung_name)
     return Comparison(
         baseline=sides[0],
         candidate=sides[1],
@@ -76,11 +77,13 @@ def compare_all(
 
 
 def paired_changes(paired: Paired, metrics: Sequence[Metric], margin: float = 0.0) -> list[Change]:
+    """The change in every cell. Those of the first metric are tested for a regression."""
     from rungwise.core.statistics import holm
 
     changes = list(_unadjusted_changes(paired, metrics, margin))
-    gated = [change for change in changes if change.condition != _CONTROL]
-    for change, p_worse in zip(gated, holm([change.p_worse for change in gated]), strict=True):
+    tested = [change for change in changes if change.p_worse is not None]
+    p_values = [change.p_worse for change in changes if change.p_worse is not None]
+    for change, p_worse in zip(tested, holm(p_values), strict=True):
         change.p_worse, change.regressed = p_worse, p_worse <= FALSE_ALARM_RATE
     return changes
 
@@ -98,8 +101,10 @@ def _unadjusted_changes(
             if (after := later.get((rung, name))) is None:
                 continue
             rise = contrast([(1, after), (-1, before)])
-            better = before.metric.higher_is_better
-            gain = rise if better else contrast([(-1, after), (1, before)])
+            p_worse = None
+            if name == metrics[0].name and condition != _CONTROL:
+                up = 1 if before.metric.higher_is_better else -1
+                p_worse = contrast([(up, after), (-up, before)]).p_below(-margin)
             yield Change(
                 condition=condition,
                 split=split,
@@ -111,7 +116,7 @@ def _unadjusted_changes(
                 difference=rise.effect,
                 low=finite(rise.low),
                 high=finite(rise.high),
-                p_worse=gain.p_below(-margin),
+                p_worse=p_worse,
                 regressed=False,
             )
 
@@ -149,38 +154,37 @@ def _by_item(trials: "pd.DataFrame", metric: Metric) -> "pd.DataFrame":
 
 
 def _verdict(
-    changes: Sequence[Change], sides: Sequence[Side], metrics: Sequence[Metric], rung_name: str
+    changes: Sequence[Change], sides: Sequence[Side], metric: Metric, rung_name: str
 ) -> tuple[Verdict, str]:
-    by_name = {metric.name: metric for metric in metrics}
+    tested = [change for change in changes if change.p_worse is not None]
     if regressed := [change for change in changes if change.regressed]:
-        clearest = min(regressed, key=lambda change: change.p_worse)
-        show = by_name[clearest.metric].format
-        others = f", and in {len(regressed) - 1} more of {len(changes)} cells" * (
-            len(regressed) > 1
-        )
+        clearest = min(regressed, key=lambda change: change.p_worse or 0.0)
+        show = metric.format
+        others = f", and in {len(regressed) - 1} more of {len(tested)} cells" * (len(regressed) > 1)
         return "regression", (
             f"{clearest.metric} went from {show(clearest.baseline)} to {show(clearest.candidate)} "
             f"({clearest.place(rung_name)}; adjusted p = {clearest.p_worse:.2g}){others}."
         )
     if failed := [f"{side.errors} of {side.model}'s trials" for side in sides if side.errors]:
         return "incomplete", f"Errors in {' and '.join(failed)} could hide a regression."
-    if not changes:
-        raise NotComparableError(f"{sides[0].model} and {sides[1].model} share no scored item.")
-    return "no_regression", "No rung is worse by more than chance and the margin explain."
+    if not tested:
+        both = " and ".join(side.model for side in sides)
+        raise NotComparableError(f"No item has a score for {metric.name} from both {both}.")
+    return "no_regression", f"Nowhere is {metric.name} worse than chance and the margin explain."
 
 
-def _shared_metrics(baseline: Result, candidate: Result, only: str | None) -> list[Metric]:
+def _shared_metrics(baseline: Result, candidate: Result, first: str | None) -> list[Metric]:
     theirs = {(metric.name, metric.key) for metric in candidate.metrics}
     shared = {m.name: m for m in baseline.metrics if (m.name, m.key) in theirs}
     if not shared or not (baseline.scores and candidate.scores):
         raise NotComparableError(
             f"{baseline.request} and {candidate.request} have no scored metric in common."
         )
-    if only is not None and only not in shared:
+    if first is not None and first not in shared:
         raise NotComparableError(
-            f"The two results share no metric '{only}'. {suggest(only, shared)}"
+            f"The two results share no metric '{first}'. {suggest(first, shared)}"
         )
-    return [metric for name, metric in shared.items() if only in (None, name)]
+    return sorted(shared.values(), key=lambda metric: metric.name != first)
 
 
 def _place(result: Result) -> tuple[str, ...]:

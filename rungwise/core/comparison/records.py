@@ -34,7 +34,9 @@ class Change(BaseModel):
     # This row's own 95% interval. An end that nothing limits is None.
     low: float | None
     high: float | None
-    p_worse: float  # one-sided, for being worse by more than the margin; adjusted by Holm's method
+    # One-sided, for being worse by more than the margin, and adjusted by Holm's method. None for
+    # a change that the verdict does not rest on.
+    p_worse: float | None
     regressed: bool
 
     def place(self, rung_name: str) -> str:
@@ -59,7 +61,7 @@ class Comparison(BaseModel):
     baseline: Side
     candidate: Side
     rung_name: str
-    metrics: list[Metric]
+    metrics: list[Metric]  # the verdict and the flips are by the first
     shared_items: int
     margin: float
     changes: list[Change]  # ordered as `Result.scores`

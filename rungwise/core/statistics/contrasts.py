@@ -99,9 +99,8 @@ def _joint_spread(terms: Sequence[Term]) -> Spread:
     variance = squared_totals(np.concatenate(parts), np.concatenate(unbiased))
     spread = Spread(variance, _freedom(terms, parts))
     if crossed := [i for i, s in enumerate(samples) if s.clusters > 1 and s.seeds > 1]:
-        seed, cluster, pull = (
-            np.concatenate([x[i] for i in crossed]) for x in (seeds, parts, pulled)
-        )
+        seed, cluster = (np.concatenate([codes[i] for i in crossed]) for codes in (seeds, parts))
+        pull = np.concatenate([pulled[i] for i in crossed])
         scale = np.concatenate([unbiasing(samples[i], seeds[i]) for i in crossed])
         spread = replace(
             spread,

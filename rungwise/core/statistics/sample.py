@@ -50,7 +50,7 @@ class Sample:
 
     def quantile(self, share: float) -> float:
         order = np.argsort(self.values, kind="stable")
-        position = np.searchsorted(np.cumsum(self.weights[order]), share)
+        position = int(np.searchsorted(np.cumsum(self.weights[order]), share))
         return float(self.values[order[min(position, len(order) - 1)]])
 
 

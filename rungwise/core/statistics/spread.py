@@ -81,7 +81,7 @@ def counted_twice(cluster: Codes, seed: Codes, pulls: Floats) -> float:
     cluster_of[cell] = cluster
     seed_of = np.zeros_like(cluster_of)
     seed_of[cell] = seed
-    residuals = np.bincount(cell, pulls)
+    residuals = np.bincount(cell, pulls).astype(np.float64)
     for group in (cluster_of, seed_of):
         means = np.bincount(group, residuals) / np.maximum(np.bincount(group), 1)
         residuals = residuals - means[group]

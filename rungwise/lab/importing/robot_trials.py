@@ -5,6 +5,7 @@ act,stack cups,1,1,yes,21.5,
 act,stack cups,1,2,no,40,dropped the second cup
 """
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -107,6 +108,8 @@ class _Sheet:
             if needed and name in self.column:
                 raise row.error(f"'{self.column[name]}' is empty. Fill it in on every row.")
             return None
+        if name != "model":  # a column of numbers with a gap in it is saved as 1.0, 2.0
+            text = re.sub(r"^(\d+)[.,]0+$", r"\1", text)
         return self.spellings.setdefault((name, _folded(text)), " ".join(text.split()))
 
     def _metrics(self, row: Row) -> dict[str, float]:
@@ -131,4 +134,4 @@ def _is_summary(row: Row) -> bool:
 
 def _folded(text: str) -> str:
     plain = unicodedata.normalize("NFKC", text).replace("\N{VARIATION SELECTOR-16}", "")
-    return " ".join(plain.casefold().split())
+    return " ".join(plain.casefold().split()).removesuffix(".")

@@ -1,0 +1,86 @@
+"""`rungwise compare` and `rungwise import`, as a user types them."""
+
+from pathlib import Path
+
+import pytest
+
+from rungwise.core.store import Store
+from support.scored import ladder, store_result, trials_of
+
+LOGS = Path(__file__).parents[1] / "lab" / "logs"
+
+
+@pytest.fixture
+def store(bench):
+    store = Store()
+    store_result(store, "old=hf:org/old", ladder([30, 20], 40))
+    store_result(store, "new", ladder([30, 5], 40), settings={"shots": 4})
+    return store
+
+
+def test_a_regression_is_shown_by_rung_and_fails_only_the_gate(bench, store):
+    ran = bench.rungwise("compare", "old", "new")
+    assert ran.status == 0
+    [level_2] = [line for line in ran.out.splitlines() if line.startswith("level 2")]
+    assert level_2.split()[3:7] == ["40", "50.0%", "12.5%", "-37.5"]
+    assert "Worse on 15 items: 2-5, 2-6" in ran.out
+    assert "shots: none → 4" in ran.out
+    gated = bench.rungwise("compare", "hf:org/old", "new", "--fail-on-regression", "--json")
+    assert (gated.status, gated.json()[0]["verdict"]) == (1, "regression")
+    assert bench.rungwise("compare", "new", "old", "--fail-on-regression").status == 0
+    assert (
+        bench.rungwise("compare", "old", "new", "--fail-on-regression", "--margin", 0.3).status == 0
+    )
+
+
+def test_an_earlier_result_is_named_by_its_id(bench, store):
+    earlier = store_result(store, "tuned", ladder([10, 10], 40))
+    store_result(store, "tuned", ladder([12, 10], 40))
+    [comparison] = bench.rungwise("compare", earlier.id, "tuned", "--json").json()
+    assert [flip["item"] for flip in comparison["flips"]] == ["1-10", "1-11"]
+
+
+def test_each_set_is_compared_with_itself_and_one_left_out_is_named(bench, store):
+    for model in ("old=hf:org/old", "new"):
+        store_result(store, model, ladder([3], 4), dataset="again")
+    store_result(store, "old=hf:org/old", ladder([3], 4), dataset="lonely", digest="lonely")
+    ran = bench.rungwise("compare", "old", "new", "--json")
+    sets = [(c["baseline"]["dataset"], c["candidate"]["dataset"]) for c in ran.json()]
+    assert sets == [("again", "again"), ("toy", "toy")]
+    assert "lonely" in ran.err
+    assert len(bench.rungwise("compare", "old", "new", "--json", "--dataset", "toy").json()) == 1
+
+
+@pytest.mark.parametrize(
+    ("candidate", "status", "message"),
+    [
+        ("neww", 2, "Did you mean 'new'?"),
+        ("old", 2, "with itself"),
+        ("elsewhere", 2, "different data"),
+        ("broken", 1, "could hide a regression"),
+    ],
+)
+def test_a_gate_that_cannot_tell_does_not_pass(bench, store, candidate, status, message):
+    store_result(store, "elsewhere", ladder([4], 4), digest="other")
+    store_result(store, "broken", trials_of([1, None], rung=1))
+    ran = bench.rungwise("compare", "old", candidate, "--fail-on-regression")
+    assert ran.status == status
+    assert message in ran.err
+
+
+def test_imported_logs_are_listed_compared_and_reported(bench):
+    assert bench.rungwise("import", LOGS / "lm-eval", "--label", "theirs").status == 0
+    [log] = LOGS.glob("inspect/*.json")
+    assert "18.8–81.2%" in bench.rungwise("import", log, "--column", "rung=level").out
+    rows = bench.rungwise("results", "inspect", "--json").json()
+    assert {(row["imported_from"], row["model"]) for row in rows} == {("inspect", "mockllm/adder")}
+    ran = bench.rungwise("compare", "theirs", "mockllm/adder", "--dataset", "sums", "--json")
+    assert [comparison["shared_items"] for comparison in ran.json()] == [6]
+    assert bench.rungwise("report").status == 0
+    assert "mockllm/adder" in (Store().home / "report" / "index.html").read_text()
+
+
+def test_importing_what_is_not_there_is_a_usage_error(bench):
+    assert bench.rungwise("import", "absent.csv").status == 2
+    assert bench.rungwise("import", LOGS, "--column", "rung").status == 2
+    assert bench.rungwise("import", LOGS, "--column", "rugn=level").status == 2
