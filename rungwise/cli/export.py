@@ -54,7 +54,7 @@ def _latest(found: list["Result"], name: str, dataset: str | None, model: str | 
 
 
 def _copy_stage(result: "Result", stage: str, folder: Path) -> None:
-    from rungwise.episodes.writer import new_folder
+    from rungwise.episodes.staging import new_folder
 
     if stage not in result.artifacts:
         raise UsageError(f"There is no stage '{stage}'. {suggest(stage, result.artifacts)}")

@@ -91,9 +91,9 @@ def read_episodes(root: Path, info: Info, faults: list[Fault]) -> dict[int, Epis
                         cause = f"The table lacks the columns {lacking}"
                         faults.append(Fault("missing-locator", file, cause))
                     row = guesses | row
-                if cause := _entry_fault(row, info):
+                if reason := _entry_fault(row, info):
                     known = (row["episode_index"],) if is_count(row.get("episode_index")) else ()
-                    faults.append(Fault("bad-metadata", file, f"{place}: {cause}", known))
+                    faults.append(Fault("bad-metadata", file, f"{place}: {reason}", known))
                 elif (index := int(row["episode_index"])) in episodes:
                     cause = f"{place} lists the episode a second time"
                     faults.append(Fault("bad-metadata", file, cause, (index,)))

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
@@ -85,34 +85,50 @@ class CameraWriter:
         self._encoding, self._file_bytes = encoding, file_bytes
         self._copies: dict[Path, int] = {}
         self._video: VideoWriter | None = None
-        self._files = self._number = self._episode_start = 0
+        self._files = self._number = 0
+        self._declared: dict[str, Any] = {"video.is_depth_map": False}
 
-    def encode(self, picture: Picture) -> None:
-        if self._video is None:
-            self._number, self._episode_start = self._next_number(), 0
-            path = self._root / self.file(self._number)
-            self._video = VideoWriter(path, self._fps, picture.shape[:2], self._encoding)
-        # Other tools cut episodes out at keyframes.
-        self._video.add(picture, is_key=self._video.frames == self._episode_start)
-
-    def end_episode(self) -> dict[str, float]:
-        """The episode table's columns for the frames encoded since the last call."""
+    def encode(self, pictures: Iterable[Picture]) -> dict[str, float]:
+        """Adds one episode, and returns its columns in the episode table."""
+        start = self._video.frames if self._video else 0
+        for picture in pictures:
+            if self._video is None:
+                self._number = self._next_number()
+                path = self._root / self._file(self._number)
+                self._video = VideoWriter(path, self._fps, picture.shape[:2], self._encoding)
+            # Other tools cut episodes out at keyframes.
+            self._video.add(picture, is_key=self._video.frames == start)
         assert self._video is not None
-        start, self._episode_start = self._episode_start, self._video.frames
         columns = self._locators(self._number, start / self._fps, self._video.frames - start)
         if self._video.size_bytes >= self._file_bytes:
             self.close()
         return columns
 
     def copy(self, footage: Footage, length: int) -> dict[str, float]:
+        self._declared |= footage.declared
         if footage.path not in self._copies:
             number = self._copies[footage.path] = self._next_number()
-            shutil.copyfile(footage.path, self._root / self.file(number))
+            shutil.copyfile(footage.path, self._root / self._file(number))
         return self._locators(self._copies[footage.path], footage.start_s, length)
 
-    def file(self, number: int) -> str:
+    def _file(self, number: int) -> str:
         chunk, file = divmod(number, CHUNKS_SIZE)
         return V3.video_path.format(video_key=self._key, chunk_index=chunk, file_index=file)
+
+    def describe(self) -> dict[str, Any]:
+        """The feature's `info`, once the files are closed."""
+        with av.open(str(self._root / self._file(0))) as container:
+            stream = container.streams.video[0]
+            return {
+                **self._declared,
+                "video.height": stream.height,
+                "video.width": stream.width,
+                "video.codec": stream.codec_context.codec.canonical_name,
+                "video.pix_fmt": stream.codec_context.pix_fmt,
+                "video.fps": self._fps,
+                "video.channels": 3,
+                "has_audio": bool(container.streams.audio),
+            }
 
     def close(self) -> None:
         video, self._video = self._video, None
@@ -120,7 +136,7 @@ class CameraWriter:
             video.close()
 
     def _next_number(self) -> int:
-        (self._root / self.file(self._files)).parent.mkdir(parents=True, exist_ok=True)
+        (self._root / self._file(self._files)).parent.mkdir(parents=True, exist_ok=True)
         self._files += 1
         return self._files - 1
 
@@ -133,21 +149,6 @@ class CameraWriter:
             "to_timestamp": start_s + length / self._fps,
         }
         return {f"videos/{self._key}/{name}": value for name, value in columns.items()}
-
-
-def describe_video(path: Path, fps: float) -> dict[str, Any]:
-    """A video feature's `info`, as far as the stream tells it."""
-    with av.open(str(path)) as container:
-        stream = container.streams.video[0]
-        return {
-            "video.height": stream.height,
-            "video.width": stream.width,
-            "video.codec": stream.codec_context.codec.canonical_name,
-            "video.pix_fmt": stream.codec_context.pix_fmt,
-            "video.fps": fps,
-            "video.channels": len(stream.format.components),
-            "has_audio": bool(container.streams.audio),
-        }
 
 
 def encode_png(picture: Picture) -> bytes:

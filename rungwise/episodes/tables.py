@@ -161,5 +161,5 @@ def to_column(values: Array) -> pa.Array:
     if values.ndim == 2 and values.shape[1] > 1:
         return pa.FixedSizeListArray.from_arrays(column, values.shape[1])
     for size in reversed(values.shape[1:] if values.ndim > 2 else ()):
-        column = pa.ListArray.from_arrays(np.arange(0, len(column) + 1, size, np.int32), column)
+        column = pa.ListArray.from_arrays(range(0, len(column) + 1, size), column)
     return column

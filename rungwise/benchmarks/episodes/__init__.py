@@ -39,6 +39,7 @@ class Episodes(Benchmark[EpisodesSettings]):
         "Validates a LeRobot data set, and scores a policy open-loop on its held-out part."
     )
     rung_name = "joint"
+    rungs_are_ordered = False
     settings_type = EpisodesSettings
     profiles = PROFILES
     metrics = (_error("error"), _error("hold_still_error"), _error("scaled_error"))

@@ -9,7 +9,7 @@ from rungwise.core.scoring import trials_stage
 from rungwise.core.stage import Check, Evaluation, Stage
 from rungwise.episodes.settings import INGESTION_CHECKS, later
 
-# Raise these by hand when results change; tests/episodes/test_open_loop.py holds their values.
+# Raise these by hand when results change; a test pins what each version gives.
 TRAINING_VERSION = 1
 PREDICTION_VERSION = 1
 

@@ -26,7 +26,7 @@ from rungwise.episodes.ig10k import IgDataset
 from rungwise.episodes.ingestion import EPISODE_SCHEMA, EPISODES_FILE, ingest, nothing_sound
 from rungwise.episodes.settings import INGESTION_CHECKS, SOURCE_IS_SOUND
 from rungwise.episodes.source import Portion, Source
-from rungwise.episodes.writer import new_folder
+from rungwise.episodes.staging import new_folder
 
 CAMERAS_FILE = "cameras.json"  # by set, those that may be used
 _SCHEMA = pa.schema([("set", pa.string()), *EPISODE_SCHEMA, ("splits", pa.list_(pa.string()))])

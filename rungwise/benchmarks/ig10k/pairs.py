@@ -60,6 +60,7 @@ def build_pairs(step: Step[Ig10kSettings]) -> None:
     step.out.write_json(CLIPS_FILE, _write_clips(step, sets, pairs[0]) if pairs else {})
     step.out.record_check(ALL_PAIRED.name, findings)
     step.out.metadata |= {"pairs": len(pairs), "preview": pairs[:5]}
+    step.out.metadata |= {"stand_in": sets.stand_in} if sets.stand_in else {}
 
 
 def _write_clips(step: Step[Ig10kSettings], sets: Sets, pair: dict[str, Any]) -> dict[str, str]:

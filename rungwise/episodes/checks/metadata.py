@@ -49,9 +49,9 @@ def _camera_faults(camera: Feature, fps: float) -> Iterator[tuple[str, str]]:
     for axis, size in zip(camera.names or (), camera.shape, strict=False):
         if axis.lower() in ("channel", "channels") and size > 4:
             yield "bad-feature", f"`names` puts the channels where `shape` has {size}"
-    size = (camera.video.get("height"), camera.video.get("width"))
-    if None not in size and size not in camera.picture_sizes:
-        yield "bad-feature", f"`shape` is {list(camera.shape)} but `info` says {size[0]}x{size[1]}"
+    height, width = camera.video.get("height"), camera.video.get("width")
+    if height and width and (height, width) not in camera.picture_sizes:
+        yield "bad-feature", f"`shape` is {list(camera.shape)} but `info` says {height}x{width}"
     rate = camera.video.get("fps", fps)
     if rate is not None and not (isinstance(rate, int | float) and abs(rate - fps) < 0.01 * fps):
         yield "bad-feature", f"Its `video.fps` is {rate!r:.40} but the data set's `fps` is {fps:g}"

@@ -50,7 +50,7 @@ def _spikes(
     if len(steps) < 4 * rank:
         return
     largest = steps.max(axis=0)
-    for dimension in np.flatnonzero(largest > 0.5 * scale):
+    for dimension in np.flatnonzero(largest > 0.5 * scale).tolist():
         usual = np.partition(steps[:, dimension], -rank)[-rank]
         _, held = np.unique(values[:, dimension], return_counts=True)
         is_switch = len(held) <= 3 and held.min() > 2  # such as a binary gripper

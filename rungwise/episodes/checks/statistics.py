@@ -69,7 +69,9 @@ def check_statistics(survey: Survey) -> None:
     signals = [*dataset.info.state_keys, *dataset.info.action_keys]
     for key, by_episode in survey.measured.items():
         feature, measured = dataset.feature(key), pool(list(by_episode.values()))
-        if key in signals or (not signals and feature.dtype.startswith("float")):
+        # Estimated hands are zeros wherever none was in view.
+        may_be_one = feature.dtype.startswith("float") and not key.startswith("observation.hand.")
+        if key in signals or (not signals and may_be_one):
             survey.faults += _constant_faults(measured, feature, dataset.info.data_path)
         # With episodes unread, totals are bound to differ, and that is no news.
         if key in survey.declared and by_episode.keys() == dataset.episodes.keys():

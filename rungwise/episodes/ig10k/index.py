@@ -140,7 +140,7 @@ def fetch_index(url: str, downloads: Path) -> Index:
 
     def get(file: str) -> bytes:
         try:
-            with urllib.request.urlopen(f"{url.rstrip('/')}/{file}", timeout=30) as response:
+            with urllib.request.urlopen(f"{url.rstrip('/')}/{file}", timeout=15) as response:
                 return bytes(response.read(_MOST_BYTES + 1))
         except (OSError, HTTPException, ValueError) as error:
             raise IndexUnreachableError(
