@@ -46,7 +46,7 @@ def compare(
         margin=margin,
         changes=changes,
         flips=_flips(paired, metrics[0]),
-        settings=differences(_settings(baseline), _settings(candidate)),
+        settings=differences(_settings(baseline, candidate), _settings(candidate, baseline)),
         verdict=verdict,
         reason=reason,
     )
@@ -203,9 +203,10 @@ def _side(result: Result) -> Side:
     )
 
 
-def _settings(result: Result) -> dict[str, Any]:
+def _settings(result: Result, other: Result) -> dict[str, Any]:
+    """Two tools' own settings have different names and meanings, so they are not compared."""
     return {
-        **result.settings,
+        **(result.settings if result.benchmark == other.benchmark else {}),
         "profile": result.request.profile,
         "limit": result.request.limit,
         "imported_from": result.imported_from,
