@@ -136,10 +136,9 @@ class Units:
             condition, split, rung = (name if isinstance(name, str) else None for name in row)
             sampled[condition, split, rung] = cell == code
         for condition, split in {key[:2] for key in sampled}:
-            for stratum in population:
-                if stratum.condition in (None, condition) and stratum.split in (None, split):
-                    key = (condition, split, stratum.rung)
-                    sizes[key] = sizes.get(key, 0) + stratum.items
+            for stratum in strata_of(population, condition, split):
+                key = (condition, split, stratum.rung)
+                sizes[key] = sizes.get(key, 0) + stratum.items
         for key, members in sampled.items():
             items = distinct(item[members])
             sizes[key] = max(sizes.get(key, 0), items)
@@ -203,6 +202,15 @@ def samples_by_rung(
 def rungs_in_order(trials: "pd.DataFrame") -> list[str]:
     orders = trials.groupby("rung", sort=False)["rung_order"].min()
     return list(orders.sort_values(kind="stable").index)
+
+
+def strata_of(
+    population: Sequence[Stratum], condition: str | None, split: str | None
+) -> list[Stratum]:
+    """One cell's strata: those that name its condition if any do, and else those that name none."""
+    in_split = [stratum for stratum in population if stratum.split in (None, split)]
+    own = [stratum for stratum in in_split if stratum.condition == condition]
+    return own or [stratum for stratum in in_split if stratum.condition is None]
 
 
 def distinct(codes: Codes) -> int:
