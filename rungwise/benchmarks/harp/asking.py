@@ -75,8 +75,7 @@ def prompts_for(item: ProblemItem, settings: HarpSettings) -> list[Prompt]:
             history=_worked_examples(item, condition, settings),
             sampling=sampling,
             samples=settings.samples,
-            # The plain protocol by itself needs no name.
-            condition=None if item.conditions == [Condition()] else condition.name,
+            condition=None if condition == Condition() else condition.name,
             protocol="multiple-choice" if condition.asks_for_letter else "short-answer",
             data={"condition": condition},
         )

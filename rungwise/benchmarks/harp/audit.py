@@ -1,6 +1,7 @@
-"""Two checks that only warn: can the grader grade these problems, and has a model seen them?"""
+"""Two checks that only warn: can the grader grade these problems, and is each of them new?"""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import ClassVar, Self
 
 from pydantic import BaseModel
@@ -11,7 +12,8 @@ from rungwise.benchmarks.harp.reading import ProblemFile
 from rungwise.core.findings import Finding
 from rungwise.grading import grade
 
-_EXPLAINED_AT_MOST = 20
+_LISTED_AT_MOST = 1000
+_MANY = 3
 _QUOTED_CHARS = 60
 
 
@@ -21,14 +23,21 @@ class Audit(BaseModel):
     solutions: int = 0
     rejected_solutions: int = 0
     rejected: dict[str, str] = {}  # by problem, why the first of its solutions was marked wrong
+    repeats: dict[str, str] = {}  # by problem, the earlier one with the same text and options
     other_file: str | None = None
     overlap: dict[str, str] = {}  # by problem, its place in the other file
 
     @classmethod
     def of(cls, problems: Sequence[Problem], other: ProblemFile | None) -> Self:
         audit = cls()
+        firsts: dict[tuple[str, ...], str] = {}
         for problem in problems:
             audit._grade_solutions(problem)
+            first = firsts.setdefault(
+                (" ".join(problem.text.split()), *problem.options), problem.id
+            )
+            if problem.text and first != problem.id:
+                audit.repeats[problem.id] = first
         if other:
             audit.other_file = other.path.name
             matches = find_overlap(problems, other.problems).items()
@@ -36,18 +45,24 @@ class Audit(BaseModel):
         return audit
 
     def solution_findings(self) -> list[Finding]:
-        explained = [
-            (item, f"{why}. Check the answer: right responses may be marked wrong too.")
+        messages = {
+            item: f"{why}. Check the answer: right responses may be marked wrong too."
             for item, why in self.rejected.items()
-        ]
-        return _warnings("solution-rejected", explained, "have a solution that is marked wrong")
+        }
+        return _warnings("solution-rejected", "each has a solution that is marked wrong.", messages)
 
-    def overlap_findings(self) -> list[Finding]:
-        explained = [
-            (item, f"it is also in {self.other_file}, {place}.")
+    def repeat_findings(self) -> list[Finding]:
+        within = {
+            item: f"it repeats {first}, and counts twice." for item, first in self.repeats.items()
+        }
+        across = {
+            item: f"it is also in {self.other_file}, {place}."
             for item, place in self.overlap.items()
+        }
+        return [
+            *_warnings("repeated-problem", "each repeats an earlier one.", within),
+            *_warnings("overlap", f"each is also in {self.other_file}.", across),
         ]
-        return _warnings("overlap", explained, f"are also in {self.other_file}")
 
     def _grade_solutions(self, problem: Problem) -> None:
         if problem.answer is None:
@@ -63,11 +78,10 @@ class Audit(BaseModel):
             self.rejected.setdefault(problem.id, why)
 
 
-def _warnings(code: str, explained: Sequence[tuple[str, str]], of_the_rest: str) -> list[Finding]:
-    """A finding for each of the first problems, and one that lists the others."""
-    first, rest = explained[:_EXPLAINED_AT_MOST], explained[_EXPLAINED_AT_MOST:]
-    findings = [Finding("warning", code, f"problem {item}", message) for item, message in first]
-    if rest:
-        message = f"they {of_the_rest}: {', '.join(item for item, _ in rest)}."
-        findings.append(Finding("warning", code, f"{len(rest):,} more problems", message))
+def _warnings(code: str, summary: str, messages: Mapping[str, str]) -> list[Finding]:
+    """A finding for each problem, after one that counts them if they are many."""
+    listed = islice(messages.items(), _LISTED_AT_MOST)
+    findings = [Finding("warning", code, f"problem {item}", message) for item, message in listed]
+    if len(messages) > _MANY:
+        findings.insert(0, Finding("warning", code, f"{len(messages):,} problems", summary))
     return findings

@@ -127,7 +127,7 @@ class Harp(LanguageBenchmark[HarpSettings, ProblemItem]):
         except InputError as error:
             fault = Finding("error", "unreadable", error.where, error.cause)
             return CheckReport("problems", findings=[fault])
-        findings += [*audit.solution_findings(), *audit.overlap_findings()]
+        findings += [*audit.solution_findings(), *audit.repeat_findings()]
         return CheckReport("problems", dataset.counts, findings)
 
     def sections(self, results: Sequence[Result]) -> Sequence[Section]:

@@ -1,6 +1,9 @@
 """The ways to ask a problem: for a short answer or with options, shuffled, or after examples."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from random import Random
 from typing import Literal
 
@@ -63,14 +66,22 @@ def shuffled(problem: Problem, shuffle: int) -> Problem:
     moving = count - any(words in problem.options[-1].lower() for words in _STAYS_LAST)
     if moving < 2 or problem.right_letter is None:
         return problem
-    rng = Random(seed_from(problem.id, shuffle))
-    order = list(range(moving))
-    while any(place == origin for place, origin in enumerate(order)):
-        rng.shuffle(order)
-    order += range(moving, count)
+    orders = _derangements(moving, Random(seed_from(problem.id)))
+    order = [*next(islice(orders, shuffle - 1, None)), *range(moving, count)]
     return replace(
         problem,
         options=tuple(problem.options[origin] for origin in order),
         right_letter=LETTERS[order.index(LETTERS.index(problem.right_letter))],
         printed_options=None,
     )
+
+
+def _derangements(count: int, rng: Random) -> Iterator[list[int]]:
+    """At random and without end. None comes twice until all have come."""
+    drawn: list[list[int]] = []
+    while len(drawn) < round(math.factorial(count) / math.e):  # how many there are
+        order = rng.sample(range(count), count)
+        if order not in drawn and all(place != origin for place, origin in enumerate(order)):
+            drawn.append(order)
+            yield order
+    yield from cycle(drawn)

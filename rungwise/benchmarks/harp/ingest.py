@@ -32,12 +32,12 @@ _VALID = Check(
 )
 _SOLUTIONS = Check(
     "grader_accepts_human_solutions",
-    "Each problem's own solutions are marked right.",
+    "Where a problem has an answer and solutions, the solutions are marked right.",
     blocking=False,
 )
-_OVERLAP = Check(
-    "no_overlap_with_other_file",
-    "No problem is also in the file that `overlap_with` names, if it names one.",
+_REPEATS = Check(
+    "no_problem_is_repeated",
+    "Within the set, or in a second file if the setting overlap_with names one.",
     blocking=False,
 )
 _READING = ("dataset", "official", "options", "problems", "reading", "suite")
@@ -128,7 +128,7 @@ def _build_audit(step: Step[HarpSettings]) -> None:
     audit = Audit.of(Dataset.read(step.inputs["problems"]).problems, other)
     step.out.write_json(Audit.FILE, audit.model_dump())
     step.out.record_check(_SOLUTIONS.name, audit.solution_findings())
-    step.out.record_check(_OVERLAP.name, audit.overlap_findings())
+    step.out.record_check(_REPEATS.name, audit.repeat_findings())
     step.out.metadata |= {"solutions": audit.solutions, "rejected": audit.rejected_solutions}
     if other:
         step.out.metadata["overlapping problems"] = len(audit.overlap)
@@ -147,5 +147,5 @@ AUDIT = Stage(
     build=_build_audit,
     identity=_audit_identity,
     needs=("problems",),
-    checks=(_SOLUTIONS, _OVERLAP),
+    checks=(_SOLUTIONS, _REPEATS),
 )

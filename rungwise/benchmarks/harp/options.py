@@ -12,7 +12,7 @@ from rungwise.core.tables import Row, as_text
 _MAX_LIST_CHARS = 20_000
 _LETTER = re.compile(r"\(?([A-Ja-j])[).]?")
 _LABEL = re.compile(r"\(?([A-J])[).:]\s*(?=\S)")
-_FIRST_PRINTED = re.compile(r"\((\\\w+\s*\{)?\s*A\s*\}?\s*\)")
+_FIRST_PRINTED = re.compile(r"\((\\\w++\s*+\{)?\s*+A\s*+\}?\s*+\)")
 
 
 def columns_by_letter(columns: Sequence[str]) -> list[str]:

@@ -50,7 +50,11 @@ class HarpSettings(Settings):
         )
 
     def conditions_for(self, usual: Format) -> list[Condition]:
-        """Every condition of the run, for problems that are usually asked as `usual`."""
+        """Every condition of the run, for problems that are usually asked as `usual`.
+
+        The first gives the headline score, so the plain short answer leads if it is among them.
+        """
         ways = [(name, 0) for name in dict.fromkeys(self.conditions or [usual])]
         ways += [("options", shuffle) for shuffle in range(1, self.shuffles + 1)]
-        return [Condition(*way, shots) for shots in dict.fromkeys(self.shots) for way in ways]
+        conditions = [Condition(*way, shots) for shots in dict.fromkeys(self.shots) for way in ways]
+        return sorted(conditions, key=lambda condition: condition != Condition())

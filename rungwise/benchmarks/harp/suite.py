@@ -24,10 +24,6 @@ def _present(column: str, code: str, message: str, severity: Severity = "error")
     return Rule("expect_column_values_to_not_be_null", {"column": column}, code, message, severity)
 
 
-def _unique(column: str, code: str, message: str, severity: Severity = "error") -> Rule:
-    return Rule("expect_column_values_to_be_unique", {"column": column}, code, message, severity)
-
-
 def _equal(a: str, b: str, code: str, message: str, severity: Severity = "error") -> Rule:
     arguments = {"column_A": a, "column_B": b, "ignore_row_if": "either_value_is_missing"}
     return Rule("expect_column_pair_values_to_be_equal", arguments, code, message, severity)
@@ -47,8 +43,9 @@ _SUITE = (
         "the answer is {value}, which a spreadsheet wrote in place of the real one. Format the "
         "column as text.",
     ),
-    _unique(
-        "id",
+    Rule(
+        "expect_column_values_to_be_unique",
+        {"column": "id"},
         "duplicate-key",
         "rows share a key, such as {value} ('{row[problem]}'). Remove the repeats, or give each "
         "row an 'id' of its own.",
@@ -88,12 +85,6 @@ _SUITE = (
         "the answer is {row[answer]}, and option {row[right_letter]} is {row[bare_right_option]}.",
         "warning",
     ),
-    _unique(
-        "statement",
-        "repeated-problem",
-        "the same problem stands under different keys, and will count more than once: '{value}'",
-        "warning",
-    ),
 )
 _LEVELS = _present(
     "level",
@@ -112,10 +103,9 @@ _PLAIN_NUMBERS = Rule(
 
 def run_suite(file: ProblemFile, split: Split | None) -> list[Finding]:
     """`split` is the official split that the file is or claims to be, whose counts it must have."""
-    key_counts = Counter(problem.id for problem in file.problems)
     keyed_by_contest = any(level_by_rule(p.contest, p.year, p.number) for p in file.problems)
     rows = [
-        _row(problem, written, key_counts[problem.id] == 1, keyed_by_contest)
+        _row(problem, written, keyed_by_contest)
         for problem, written in zip(file.problems, file.written_levels, strict=True)
     ]
     columns = {name: [row[name] for row in rows] for name in rows[0]}
@@ -129,9 +119,7 @@ def run_suite(file: ProblemFile, split: Split | None) -> list[Finding]:
     return findings + (_published_counts(file, split) if split else [])
 
 
-def _row(
-    problem: Problem, written_level: str | None, has_own_key: bool, keyed_by_contest: bool
-) -> dict[str, Any]:
+def _row(problem: Problem, written_level: str | None, keyed_by_contest: bool) -> dict[str, Any]:
     """What the suite reads. A cell that a problem need not have is "-", and a missing one None."""
     by_rule = level_by_rule(problem.contest, problem.year, problem.number)
     right_option = problem.lettered_options.get(problem.right_letter or "")
@@ -144,9 +132,6 @@ def _row(
         "every_option": "-" if all(problem.options) else None,
         "id": problem.id if problem.text else None,
         "problem": problem.text or None,
-        "statement": " ".join([problem.text, *problem.options])
-        if has_own_key and problem.text
-        else None,
         "answer": "-" if problem.is_proof else problem.answer if bare_answer else None,
         "level": problem.level,
         "written_level": written_level or "",

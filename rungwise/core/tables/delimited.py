@@ -11,7 +11,7 @@ from rungwise.core.tables import limits
 from rungwise.core.tables.rows import Row, column_name, tidy_header
 
 _SEPARATORS = ",\t;|"
-_SEPARATOR_LINE = re.compile(r'\s*"?sep=(.)"?[ ,;\t]*(?=\n)', re.IGNORECASE)
+_SEPARATOR_LINE = re.compile(r'\s*"?sep=([^"\s]|\t)"?[ ,;\t]*(?=\n)', re.IGNORECASE)
 _HEADER_WITHIN_ROWS = 30
 _HEAD_CHARS = 2**16
 

@@ -24,12 +24,22 @@ def test_every_problem_whose_solution_is_marked_wrong_is_listed(tmp_path):
     report = BENCHMARK.check(write_rows(tmp_path / "a.jsonl", rows), {})
     assert report.ok
     assert report.counts == {"problems": 31, "solutions": 62}
-    first, *_, rest = report.findings
-    assert str(first).startswith(
-        "problem p1: the grader reads 1 in solution 2, and the answer is 0"
+    summary, *each = report.findings
+    assert summary.where == "30 problems"
+    assert [finding.where for finding in each] == [f"problem p{n}" for n in range(1, 31)]
+    assert each[0].message.startswith("the grader reads 1 in solution 2, and the answer is 0")
+
+
+def test_one_problem_under_two_ids_is_a_warning(tmp_path):
+    rows = [
+        {"id": "a", "problem": "1 + 1?", "answer": 2},
+        {"id": "b", "problem": "1 +  1?", "answer": 2},
+    ]
+    [finding] = BENCHMARK.check(write_rows(tmp_path / "a.jsonl", rows), {}).findings
+    assert (finding.severity, str(finding)) == (
+        "warning",
+        "problem b: it repeats a, and counts twice.",
     )
-    assert rest.where == "10 more problems"
-    assert rest.message.endswith("p29, p30.")
 
 
 @pytest.mark.parametrize(
@@ -55,9 +65,9 @@ def test_real_sets_overlap_where_they_share_problems_and_nowhere_else(shared_dat
     )
     report = BENCHMARK.check(relaid, {"overlap_with": str(aime)})
     assert (
-        str(report.findings[0]) == "problem 2024/AIME_I/1: it is also in aime24_test.jsonl, line 1."
+        str(report.findings[1]) == "problem 2024/AIME_I/1: it is also in aime24_test.jsonl, line 1."
     )
-    assert report.findings[-1].where == "10 more problems"
+    assert report.findings[0].where == "30 problems"
     assert BENCHMARK.check(aime, {"overlap_with": str(math)}).findings == []
     problems = read_problems(math).problems
     assert find_overlap(problems, problems) == {index: index for index in range(500)}

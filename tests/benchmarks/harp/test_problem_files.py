@@ -166,7 +166,7 @@ def test_each_planted_fault_is_reported_at_its_line(tmp_path):
         {**options, "answer_choice": "B"},
         {"multiple_choice_only": True},
         {"level": "Level ?"},
-        {"problem": "p10"},
+        {},
         {"number": "n/a"},
         {"answer": "04-Mar"},
         {"choices": ["", "$1$"], "answer_choice": "B"},
@@ -188,7 +188,6 @@ def test_each_planted_fault_is_reported_at_its_line(tmp_path):
         "option-mismatch": ("warning", "line 8"),
         "missing-options": ("error", "line 9"),
         "no-level": ("warning", "line 10"),
-        "repeated-problem": ("warning", "line 10, line 11"),
     }
 
 

@@ -19,6 +19,7 @@ from support.harp import Student, run_harp, scores, write_rows
 from support.servers import OpenAIServer, Say
 
 EVERY_FORMAT = "short-answer,options,options-dot,options-printed,options-hidden"
+OVERALL_OPTIONS = ("options", None, "accuracy")
 CHOICE = Problem("p", "Which?", "$2$", options=("$1$", "$2$", "none of these"), right_letter="B")
 
 
@@ -32,7 +33,7 @@ def test_the_expert_is_always_right_and_random_is_at_chance(home):
     expert, random = (run_harp(home, model, **settings) for model in ("expert", "random"))
     assert set(scores(expert).values()) == {1}
     guesses = scores(random)
-    assert guesses.pop("short-answer") < 0.05
+    assert guesses.pop(None) < 0.05
     assert len(guesses) == 5
     assert all(0.1 < score < 0.3 for score in guesses.values())
     assert "not HARP" in expert.scope.stand_in
@@ -98,12 +99,17 @@ def test_a_shuffle_moves_every_option_but_a_last_none_of_these(count, right, shu
     assert after.lettered_options[after.right_letter] == options[right % count]
 
 
+def test_no_two_shuffles_are_alike():
+    problem = Problem("p", "?", "", options=tuple("wxyz"), right_letter="A")
+    assert len({shuffled(problem, shuffle).options for shuffle in range(1, 10)}) == 9
+
+
 def test_a_model_that_reads_the_options_is_right_in_every_layout_and_shuffle(home):
     with Student() as student:
         result = run_harp(home, student, limit=12, conditions=EVERY_FORMAT, shuffles=2)
     found = scores(result)
     assert found.pop("options-hidden") < 0.5
-    assert found.pop("short-answer") < 1
+    assert found.pop(None) < 1
     assert list(found.values()) == [1] * 5
 
 
@@ -123,10 +129,20 @@ def test_a_problem_that_needs_its_options_is_never_asked_without_them(home, tmp_
     rows[1] |= {"choices": None, "answer_choice": None}
     source = write_rows(tmp_path / "mixed.jsonl", rows)
     trials = run_harp(home, "expert", source, conditions="short-answer,options").trials
-    assert list(zip(trials["item"], trials["condition"], strict=True)) == [
+    assert list(zip(trials["item"], trials["condition"].fillna("short-answer"), strict=True)) == [
         ("sample/generated/1", "options"),
         ("sample/generated/2", "short-answer"),
     ]
+
+
+def test_each_condition_is_weighted_to_the_problems_that_it_can_ask(home, tmp_path):
+    no_options = {"choices": None, "answer_choice": None}
+    rows = [row | no_options if row["level"] > 4 else row for row in sample_rows()]
+    source = write_rows(tmp_path / "like-harp-raw.jsonl", rows)
+    result = run_harp(home, "expert", source, limit=60, conditions="options,short-answer")
+    assert list(scores(result)) == [None, "options"]
+    [options] = (s for s in result.scores if (s.condition, s.rung, s.metric) == OVERALL_OPTIONS)
+    assert options.low > 0.85  # levels 5 and 6 are no part of its population
 
 
 def test_a_protocol_that_the_problems_cannot_serve_is_refused(home, tmp_path):

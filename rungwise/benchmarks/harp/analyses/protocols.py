@@ -44,7 +44,7 @@ def options(runs: Sequence[Run], dataset: Dataset) -> Section | None:
                     x_label="level",
                     y_label="accuracy",
                     percent=True,
-                    caption=run.label,
+                    caption=f"{run.label} in each condition, with 95% intervals.",
                 )
             )
     if not rows:
@@ -87,10 +87,8 @@ def _row(run: Run, name: str, base: str, cells: dict[str, pd.DataFrame]) -> list
     change = "–"
     if name != base and ours and theirs:
         found = contrast([(1, ours), (-1, theirs)])
-        effect, low, high = (
-            ACCURACY.format(value, signed=True) for value in (found.effect, found.low, found.high)
-        )
-        change = f"{effect} [{low}, {high}] on {base}"
+        points = ACCURACY.format_with_interval(found.effect, found.low, found.high, signed=True)
+        change = f"{points} on {base}"
     score = estimate(cells[name], ACCURACY)
     return [run.label, name, int(cells[name]["item"].nunique()), with_interval(score), change]
 

@@ -84,9 +84,7 @@ def published_series(label: str, percents: Iterable[tuple[str | float, float]]) 
     return Series(label=label, points=[Point(x=x, y=y / 100) for x, y in percents], muted=True)
 
 
-def with_interval(score: Score | None, metric: Metric = ACCURACY) -> str:
-    """Such as `41.7% [24.5, 61.2]`."""
+def with_interval(score: Score | None) -> str:
     if score is None or score.score is None:
         return "–"
-    low, high = (metric.format(end).removesuffix("%") for end in (score.low, score.high))
-    return f"{metric.format(score.score)} [{low}, {high}]"
+    return ACCURACY.format_with_interval(score.score, score.low, score.high)
