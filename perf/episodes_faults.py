@@ -4,8 +4,8 @@
     python perf/episodes_faults.py --doctor /tmp/doctor/bin/lerobot-doctor
 
 Each fault goes into a fresh copy of the real G1 recording. lerobot-doctor is judged leniently: any
-warning or failure that the sound copy did not draw counts, whatever it says, unless only its
-numbers changed. Rungwise must give the expected code at the expected place.
+warning, failure or crash that the sound copy did not draw counts, whatever it says, unless only
+its numbers changed. Rungwise must give the expected code at the expected place.
 """
 
 import argparse
@@ -25,13 +25,16 @@ from support.planted import KINDS, PLANTS, V21, V30  # noqa: E402
 from support.recordings import writable_copy  # noqa: E402
 
 
-def complaints(doctor: str, root: Path) -> Counter[str]:
+def complaints(doctor: str, root: Path) -> list[str]:
     finished = subprocess.run([doctor, "check", "--json", root], capture_output=True, check=False)
     if not finished.stdout.strip():
-        return Counter()  # it crashed, and so names nothing
+        return ["(no report)"]
     messages = (m for check in json.loads(finished.stdout)["checks"] for m in check["messages"])
-    texts = (m["message"].replace(str(root), "") for m in messages if m["severity"] != "PASS")
-    return Counter(re.sub(r"\[.*?\]|[-\d.]+", "#", text) for text in texts)
+    return [m["message"].replace(str(root), "") for m in messages if m["severity"] != "PASS"]
+
+
+def wordings(messages: list[str]) -> Counter[str]:
+    return Counter(re.sub(r"\[.*?\]|[-\d.]+", "#", message) for message in messages)
 
 
 def main() -> None:
@@ -47,12 +50,13 @@ def main() -> None:
             root = writable_copy(arguments.data / plant.dataset, Path(folder, "set"))
             plant.apply(root)
             findings = validate(root).report.findings
-            new = complaints(arguments.doctor, root) - usual[plant.dataset]
+            said, before = complaints(arguments.doctor, root), usual[plant.dataset]
+        new = wordings(said) - wordings(before)
         planted[plant.kind] += 1
         ours[plant.kind] += any(f.code == plant.code and plant.where in f.where for f in findings)
         theirs[plant.kind] += bool(new)
         if arguments.verbose:
-            print(plant.name, list(new), file=sys.stderr)
+            print(plant.name, bool(new), [m for m in said if m not in before], file=sys.stderr)
 
     print("| Kind | Planted | Rungwise | lerobot-doctor |\n|---|---|---|---|")
     for kind, title in KINDS.items():

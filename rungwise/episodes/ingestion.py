@@ -3,7 +3,7 @@
 The artifact holds a row for each episode and no frames. Those stay in the source, unchanged.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,21 +43,15 @@ def ingest(root: Path, cameras: Sequence[str], settings: IngestSettings, out: Dr
     validation = validate(root, decode=settings.decode, choose=lambda _: cameras)
     dataset, findings = validation.dataset, list(validation.report.findings)
     episodes = dataset.episodes if dataset else {}
-    spoiled = {}
-    if settings.quarantine:
-        if settings.cameras is None:
-            lost = [camera for camera in cameras if _spoils_all(validation, camera)]
-            cameras = [camera for camera in cameras if camera not in lost]
-            message = "No episode has sound frames from this camera, so it is left out."
-            findings += [Finding("warning", "camera-left-out", camera, message) for camera in lost]
-        spoiled = validation.spoiled(set(dataset.info.cameras if dataset else ()) - set(cameras))
-        findings = [_passed_over(finding) for finding in findings]
+    lost = [key for key in cameras if settings.cameras is None and _spoils_all(validation, key)]
+    unused = {*(dataset.info.cameras if dataset else ())} - {*cameras} | {*lost}
+    faulty = {e: faults for e, faults in validation.spoiled(unused).items() if e in episodes}
+    spoiled = faulty if settings.quarantine else {}
     sound = [index for index in episodes if index not in spoiled]
-    if aside := spoiled.keys() & episodes.keys():
-        message = f"{len(aside)} of {len(episodes)} episodes are quarantined."
-        findings.insert(0, Finding("warning", "quarantined", name_episodes(aside), message))
-    elif not settings.quarantine and not validation.report.ok and episodes:
-        usable = len(episodes.keys() - validation.spoiled().keys())
+    if settings.quarantine:
+        cameras = [camera for camera in cameras if camera not in lost]
+        findings = [*_quarantine_notes(spoiled, len(episodes), lost), *map(_passed_over, findings)]
+    elif not validation.report.ok and (usable := len(episodes) - len(faulty)):
         message = f"{usable} of {len(episodes)} episodes can be used with --set quarantine=true."
         findings.insert(0, Finding("error", "faulty-source", "the data set", message))
 
@@ -81,7 +75,7 @@ def ingest(root: Path, cameras: Sequence[str], settings: IngestSettings, out: Dr
         "format": dataset.info.version if dataset else "unknown",
         "episodes": len(sound),
         "frames": sum(episodes[index].length for index in sound),
-        "quarantined": len(aside),
+        "quarantined": len(spoiled),
         "cameras": list(cameras),
     }
     return sound if settings.quarantine or validation.report.ok else []
@@ -98,6 +92,15 @@ def _spoils_all(validation: Validation, camera: str) -> bool:
     faults = (f for f in validation.faults if f.spoils and f.feature == camera)
     spoiled = {episode for fault in faults for episode in fault.episodes}
     return validation.dataset is not None and spoiled >= validation.dataset.episodes.keys()
+
+
+def _quarantine_notes(aside: Collection[int], total: int, lost: Sequence[str]) -> Iterator[Finding]:
+    if aside:
+        message = f"{len(aside)} of {total} episodes are in quarantine."
+        yield Finding("warning", "quarantined", name_episodes(aside), message)
+    for camera in lost:
+        message = "No episode has sound frames from this camera, so it is left out."
+        yield Finding("warning", "camera-left-out", camera, message)
 
 
 def _passed_over(finding: Finding) -> Finding:

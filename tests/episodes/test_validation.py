@@ -163,13 +163,15 @@ def test_nulls_infinities_and_ragged_rows_are_placed(root):
     }
 
 
-def test_a_bad_frame_outside_the_sample_is_found_on_request(tmp_path):
-    write_dataset(tmp_path, [swing(0, 60)], fps=10, encoding="png")
+def test_a_torn_picture_is_found_by_default_and_damage_inside_one_on_request(tmp_path):
+    write_dataset(tmp_path, [swing(0, 60), swing(1, 60)], fps=10, encoding="png")
     with edit_rows(tmp_path / TABLE) as rows:
-        rows[3][CAMERA]["bytes"] = b"not a picture"
-    assert [(f.code, f.frame) for f in validate(tmp_path, decode=True).faults] == [
-        ("damaged-video", 3)
-    ]
+        torn, scratched = rows[3][CAMERA], rows[64][CAMERA]
+        torn["bytes"] = torn["bytes"][:70]
+        scratched["bytes"] = scratched["bytes"][:8] + bytes(40) + scratched["bytes"][48:]
+    for decode, places in ((False, [(0, 3)]), (True, [(0, 3), (1, 4)])):
+        faults = validate(tmp_path, decode=decode).faults
+        assert [(*f.episodes, f.frame) for f in faults if f.code == "damaged-video"] == places
 
 
 @pytest.mark.parametrize("encoding", ["h264", "av1"])

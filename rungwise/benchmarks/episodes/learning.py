@@ -22,6 +22,7 @@ from rungwise.core.errors import InputError, UsageError
 from rungwise.core.findings import Finding
 from rungwise.core.stage import Step
 from rungwise.episodes.faults import name_episodes
+from rungwise.episodes.tables import Array
 from rungwise.policies import Anchor, Scale, Spaces
 from rungwise.training import CurvePoint, loss_plot
 
@@ -91,21 +92,36 @@ def _demonstrations(
     return Demonstrations(images, joined, np.concatenate(actions), lengths, np.zeros_like(lengths))
 
 
-def _spaces(data: "Demonstrations", settings: EpisodesSettings) -> Spaces:
+def spaces_for(data: "Demonstrations", settings: EpisodesSettings) -> Spaces:
     anchor = None
     if settings.action_kind == "target":
         # The network then learns how to differ from holding still.
         ahead = np.arange(len(data.actions)) + settings.policy.horizon_steps // 2
         ends = np.repeat(data.starts + data.lengths - 1, data.lengths)
         offsets = data.actions[np.minimum(ahead, ends)] - data.vectors[LAST_ACTION]
-        reach = np.maximum(2 * np.sqrt(np.square(offsets, dtype=float).mean(axis=0)), 1e-6)
-        anchor = Anchor(key=LAST_ACTION, reach=tuple(reach))
+        reach = 2 * np.sqrt(np.square(offsets, dtype=float).mean(axis=0))
+        anchor = Anchor(key=LAST_ACTION, reach=_floored(reach))
     return Spaces(
         images=dict.fromkeys(data.images, (settings.image_px, settings.image_px)),
-        vectors={key: Scale.of(rows) for key, rows in data.vectors.items()},
+        vectors={key: _input_scale(rows) for key, rows in data.vectors.items()},
         action=Scale.of(data.actions),
         anchor=anchor,
     )
+
+
+def _input_scale(rows: Array) -> Scale:
+    low, high = rows.min(axis=0).astype(float), rows.max(axis=0).astype(float)
+    return Scale(centre=tuple((low + high) / 2), spread=_floored((high - low) / 2))
+
+
+def _floored(spreads: Array) -> tuple[float, ...]:
+    """A joint that rests in training spans only its noise.
+
+    Scaled by that, any real move in a new episode would swamp the network's input. So no spread is
+    less than a quarter of a well-used joint's.
+    """
+    moving = spreads[spreads > 1e-6]
+    return tuple(np.maximum(spreads, np.quantile(moving, 0.75) / 4 if len(moving) else 1.0))
 
 
 def _train(load: Callable[[], "Demonstrations"], seed: int, step: Step[EpisodesSettings]) -> None:
@@ -115,7 +131,7 @@ def _train(load: Callable[[], "Demonstrations"], seed: int, step: Step[EpisodesS
 
     data, settings = load(), step.settings
     job = Job(
-        partial(Policy, _spaces(data, settings), settings.policy),
+        partial(Policy, spaces_for(data, settings), settings.policy),
         Sampler(data, settings.policy, settings.batch),
         settings.training,
         step.workspace / "checkpoint.safetensors",

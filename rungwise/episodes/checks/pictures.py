@@ -1,6 +1,6 @@
 """Checks that need decoded frames: a bounded sample by default, and every frame on request."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import av
@@ -20,6 +20,7 @@ SAMPLED_RUN = 12  # consecutive frames, where the robot moves most
 THUMBNAIL = (48, 48)
 # Lossy coding moves a repeated picture's thumbnail by up to this many levels of 255.
 CODEC_NOISE = 4
+_WHOLE_PICTURES = {(b"\x89P", b"`\x82"), (b"\xff\xd8", b"\xff\xd9")}  # first and last two bytes
 
 
 def check_pictures(survey: Survey, camera: str, suspects: list[Suspect], decode: bool) -> None:
@@ -29,9 +30,12 @@ def check_pictures(survey: Survey, camera: str, suspects: list[Suspect], decode:
     blamed = (camera,) if feature.dtype == "video" else (camera, None)
     spoiled = {e for f in survey.faults if f.spoils and f.feature in blamed for e in f.episodes}
     sound = [episode for index, episode in dataset.episodes.items() if index not in spoiled]
-    plan: dict[int, set[int] | None] = {episode.index: None for episode in sound}
+    plan: Mapping[int, set[int] | None] = {episode.index: None for episode in sound}
     if not decode:
-        plan = {**_sample(survey, sound, [s for s in suspects if s.episode not in spoiled])}
+        plan = sample = _sample(survey, sound, [s for s in suspects if s.episode not in spoiled])
+        for episode in sound if feature.dtype == "image" else ():
+            if torn := _torn_frames(survey, episode, camera):
+                sample.setdefault(episode.index, set()).update(torn)
 
     colours = []
     for index, wanted in sorted(plan.items()):
@@ -69,6 +73,20 @@ def _sample(
         stop = min(start + min(length, most_frames) + 4, survey.dataset.episodes[index].length)
         plan.setdefault(index, set()).update(range(max(start - 4, 0), stop))
     return {index: frames for index, frames in plan.items() if frames}
+
+
+def _torn_frames(survey: Survey, episode: Episode, camera: str) -> list[int]:
+    """The first few embedded pictures that do not begin and end as whole PNG or JPEG files do."""
+    try:
+        cells = survey.dataset.read(episode.index, [camera])[camera]
+    except FaultError:
+        return [0]  # decoding will say why
+    contents = (cell.get("bytes") if isinstance(cell, dict) else None for cell in cells)
+    return [
+        frame
+        for frame, content in enumerate(contents)
+        if not isinstance(content, bytes) or (content[:2], content[-2:]) not in _WHOLE_PICTURES
+    ][:3]
 
 
 def _of_declared_size(

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from rungwise.benchmarks.episodes import BENCHMARK
 from rungwise.benchmarks.episodes.split import read_split
+from rungwise.benchmarks.episodes.stages import PREDICTION_VERSION, TRAINING_VERSION
 from rungwise.cli.app import app
 from rungwise.core.digests import content_digest
 from rungwise.core.errors import ModelUnavailableError, UsageError
@@ -83,6 +84,25 @@ def test_a_trained_policy_beats_holding_still_and_scores_the_same_when_given(tmp
         run(tmp_path, model="policy:weights", held_out_share=0.5)
     with pytest.raises(ModelUnavailableError, match="it needs the camera observation.images.front"):
         run(tmp_path, model="policy:weights", cameras="none")
+
+
+def test_what_a_policy_is_trained_on_changes_only_with_the_version(tmp_path):
+    assert (TRAINING_VERSION, PREDICTION_VERSION) == (1, 1)
+    source = ramps(tmp_path / "set")
+    with edit_json(source / "meta/info.json") as info:
+        info["splits"] = {"train": "0:4", "test": "4:5"}
+    result = run(tmp_path, source, "bc", training={"updates": 1})
+    spaces = result.artifact("policy").read_json("seed-0/policy.json")["spaces"]
+    # Training sees 0 to 7 and three times that. The idle joint gets a quarter of a moving one's.
+    assert spaces["vectors"] == {
+        "rungwise/last_action": {"centre": [3.5, 10.5, 0], "spread": [3.5, 10.5, 8.75 / 4]}
+    }
+    assert spaces["anchor"]["reach"][0] == pytest.approx(2 * np.sqrt(80 / 6))
+    rows = result.artifact("predictions").read_table("predictions.parquet").to_pylist()
+    assert [(row["episode"], row["frame"], row["last"]) for row in rows] == [
+        (4, 1, [4, 12, 0]),
+        (4, 5, [8, 24, 0]),
+    ]
 
 
 def test_a_faulty_source_fails_the_validator_and_the_suite_and_stops_the_run(with_nan, tmp_path):
