@@ -44,6 +44,9 @@ class Episode:
         inked_at = canvas.inked_at(self.pens())
         return metric.errors_by_step(reference, inked_at, self.angle, len(self.actions))
 
+    def final_error_px(self, reference: metric.Pixels) -> float:
+        return metric.final_error(reference, canvas.inked_at(self.pens()), self.angle)
+
 
 def demonstrations_of(drawing: Drawing, count: int, seed: int = 0) -> list[tuple[Episode, float]]:
     """Demonstrations, each with its final error against the first. A poor one is tried again."""
@@ -55,7 +58,7 @@ def demonstrations_of(drawing: Drawing, count: int, seed: int = 0) -> list[tuple
             episode = demonstrate(drawing, *random_start(rng), rng)
             if reference is None:
                 reference = episode.upright_ink()
-            error_px = float(episode.errors_px(reference)[-1])
+            error_px = episode.final_error_px(reference)
             if error_px <= GATE_PX:
                 break
         kept.append((episode, error_px))

@@ -87,7 +87,7 @@ class DrawAnythingEnv(gymnasium.vector.VectorEnv[Observation, NDArray[Any], NDAr
             inked_at = np.where(
                 self._boards.scenes[board] == canvas.INK, np.int16(0), np.int16(canvas.NEVER)
             )
-            rewards[board] = -metric.errors_by_step(reference, inked_at, self.angles[board], 1)[0]
+            rewards[board] = -metric.final_error(reference, inked_at, self.angles[board])
         never = np.zeros(self.num_envs, bool)
         return self._observation(), rewards, never, never.copy(), {}
 

@@ -27,6 +27,16 @@ def errors_by_step(
     return _chamfer_by_step(reference, in_order, steps)
 
 
+def final_error(reference: Pixels, inked_at: NDArray[np.int16], angle: float) -> float:
+    """The last of `errors_by_step`, several times sooner."""
+    attempt = _upright(inked_at, angle, 0.5 / 255)
+    if not (reference.size and attempt.size):
+        return np.inf
+    return float(
+        _stray_distances(attempt, reference).mean() + _stray_distances(reference, attempt).mean()
+    )
+
+
 @compiled
 def _upright(inked_at: NDArray[np.int16], angle: float, most_white: float) -> Pixels:
     """The upright pixels whose bilinear sample comes to hold less than `most_white` of white."""
@@ -49,11 +59,13 @@ def _upright(inked_at: NDArray[np.int16], angle: float, most_white: float) -> Pi
                     weights[corner] = (1 - abs(source_x - column)) * (1 - abs(source_y - row))
                 earliest = NEVER
                 for step in steps:
+                    if step >= earliest:
+                        continue
                     white = 0.0
                     for corner in range(4):
                         white += weights[corner] * (steps[corner] > step)
                     if white < most_white:
-                        earliest = min(earliest, step)
+                        earliest = step
                 if earliest != NEVER:
                     found[0, count], found[1, count], found[2, count] = x, y, earliest
                     count += 1
@@ -86,51 +98,66 @@ def _upright_tiles_near_ink(
 
 
 @compiled
-def _nearest_squared(xs: NDArray[np.int32], ys: NDArray[np.int32], x: int, y: int) -> int:
-    least = np.int32(2 * CANVAS_PX**2)
-    for index in range(len(xs)):
-        dx, dy = np.int32(xs[index] - x), np.int32(ys[index] - y)
-        least = min(least, np.int32(dx * dx + dy * dy))
-    return int(least)
+def _nearest(pixels: Pixels, others: Pixels) -> Floats:
+    """Each pixel's distance to the nearest of the others. The inner loop vectorises in float32."""
+    xs, ys = pixels[0].astype(np.float32), pixels[1].astype(np.float32)
+    least = np.full(len(xs), np.inf, np.float32)
+    for other in range(others.shape[1]):
+        x, y = np.float32(others[0, other]), np.float32(others[1, other])
+        for index in range(len(xs)):
+            dx, dy = xs[index] - x, ys[index] - y
+            squared = dx * dx + dy * dy
+            least[index] = squared if squared < least[index] else least[index]
+    distances: Floats = np.sqrt(least.astype(np.float64))
+    return distances
+
+
+@compiled
+def _stray_distances(attempt: Pixels, reference: Pixels) -> Floats:
+    """As `_nearest`. From outside the reference, its nearest pixel is always on its outline."""
+    inside = np.zeros((CANVAS_PX + 2, CANVAS_PX + 2), np.bool_)
+    for index in range(reference.shape[1]):
+        inside[reference[1, index] + 1, reference[0, index] + 1] = True
+    on_outline = np.empty(reference.shape[1], np.bool_)
+    for index in range(reference.shape[1]):
+        x, y = reference[0, index] + 1, reference[1, index] + 1
+        on_outline[index] = not (
+            inside[y - 1, x] & inside[y + 1, x] & inside[y, x - 1] & inside[y, x + 1]
+        )
+    distances = np.zeros(attempt.shape[1])
+    is_stray = np.array([not inside[y + 1, x + 1] for x, y in attempt[:2].T])
+    distances[is_stray] = _nearest(attempt[:, is_stray], reference[:, on_outline])
+    return distances
 
 
 @compiled
 def _chamfer_by_step(reference: Pixels, attempt: Pixels, steps: int) -> Floats:
     errors = np.full(steps, np.inf)
     size = reference.shape[1]
-    if size == 0:
+    if size == 0 or attempt.shape[1] == 0:
         return errors
-    inside = np.zeros((CANVAS_PX + 2, CANVAS_PX + 2), np.bool_)
-    for index in range(size):
-        inside[reference[1, index] + 1, reference[0, index] + 1] = True
-    # From outside, the nearest pixel of the reference is always on its outline.
-    on_outline = np.empty(size, np.bool_)
-    for index in range(size):
-        x, y = reference[0, index] + 1, reference[1, index] + 1
-        on_outline[index] = not (
-            inside[y - 1, x] & inside[y + 1, x] & inside[y, x - 1] & inside[y, x + 1]
-        )
-    outline_x, outline_y = reference[0][on_outline], reference[1][on_outline]
-
-    missing = np.full(size, 2 * CANVAS_PX**2)  # squared, from each reference pixel to the ink
-    missing_total, stray_total, done = size * np.sqrt(missing[0]), 0.0, 0
+    stray_totals = _stray_distances(attempt, reference).cumsum()
+    missing = np.full(size, np.inf)  # from each pixel of the reference to the ink so far
+    nearer, pixels = np.empty(size, np.int64), np.empty((2, size), np.int32)
+    done = 0
     for step in range(steps):
         end = np.searchsorted(attempt[2], step, side="right")
         if end > done:
-            xs, ys = attempt[0, done:end], attempt[1, done:end]
-            for index in range(len(xs)):
-                if not inside[ys[index] + 1, xs[index] + 1]:
-                    stray = _nearest_squared(outline_x, outline_y, xs[index], ys[index])
-                    stray_total += np.sqrt(stray)
-            left, right, top, bottom = xs.min(), xs.max(), ys.min(), ys.max()
+            fresh, count = attempt[:, done:end], 0
+            left, right, top, bottom = (
+                fresh[0].min(),
+                fresh[0].max(),
+                fresh[1].min(),
+                fresh[1].max(),
+            )
+            # Only pixels nearer to the fresh ink's box than to the old ink can change.
             for index in range(size):
                 x, y = reference[0, index], reference[1, index]
                 to_box = max(left - x, 0, x - right) ** 2 + max(top - y, 0, y - bottom) ** 2
-                if to_box < missing[index]:
-                    nearest = min(missing[index], _nearest_squared(xs, ys, x, y))
-                    missing_total += np.sqrt(nearest) - np.sqrt(missing[index])
-                    missing[index] = nearest
+                nearer[count], pixels[0, count], pixels[1, count] = index, x, y
+                count += to_box < missing[index] ** 2
+            for slot, distance in enumerate(_nearest(pixels[:, :count], fresh)):
+                missing[nearer[slot]] = min(missing[nearer[slot]], distance)
+            errors[step:] = missing.mean() + stray_totals[end - 1] / end
             done = end
-        if done:
-            errors[step] = max(missing_total, 0.0) / size + stray_total / done
     return errors
