@@ -7,11 +7,6 @@ def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-def pattern(source: str, flags: int = 0) -> re.Pattern[str]:
-    """Compiles a long regular expression. Line breaks and indents are dropped; spaces count."""
-    return re.compile(re.sub(r"\n *", "", source), flags)
-
-
 ARTICLES = words("a an the")
 COPULAS = words("is are was were be equals equal becomes it's that's")
 PREPOSITIONS = words(

@@ -7,13 +7,14 @@ from decimal import Decimal
 
 from rungwise.grading.choice import read_pick
 from rungwise.grading.comparison.compare import Comparison
-from rungwise.grading.extraction.extract import extract
+from rungwise.grading.extraction.extract import Extraction, extract
 from rungwise.grading.limits import Budget, OutOfWorkError
-from rungwise.grading.parsing.read import read
+from rungwise.grading.parsing.read import read, spelling
 from rungwise.grading.values import Text, Value
 
 Gold = str | int | float
 
+_MAX_SPELLED_CHARS = 200
 _INTEGER = re.compile(r"\$?(-?[0-9]{1,30})\$?")
 _OPTION_GOLD = re.compile(
     r"(?:\\[a-z]+|[\s${]){0,9}(?:([A-E])[\s$}.]{0,9}$|\(([A-Ea-e])\)(?![(^]))"
@@ -29,31 +30,31 @@ class Verdict:
 
 def grade(gold: Gold, response: str | None) -> Verdict:
     """Whether the one final answer of `response` has exactly the value of `gold`."""
-    answer, problem = extract(response or "")
-    if answer is None:
-        return Verdict(False, None, problem)
-    return _Judge().verdict(_as_text(gold), answer)
+    return _Judge().best_verdict(_as_text(gold), extract(response or ""))
 
 
 def grade_choice(
     letter: str, response: str | None, choices: Mapping[str, str] | None = None
 ) -> Verdict:
     """Whether `response` picks the option `letter`: by its letter or, given `choices`, its text."""
-    answer, problem = extract(response or "")
-    if answer is None:
-        return Verdict(False, None, problem)
+    found, judge = extract(response or ""), _Judge()
     options = {_letter(key): _as_text(text) for key, text in (choices or {}).items()}
-    pick, judge = read_pick(answer), _Judge()
+    pick = read_pick(found.answer or "")
     if pick and options and pick.letter not in options:
         pick = None
-    value = pick.value if pick else answer
-    matches = [key for key, text in options.items() if value and judge.verdict(text, value).correct]
+    value = Extraction(pick.value or None) if pick else found
+    verdicts = {key: judge.best_verdict(text, value) for key, text in options.items()}
+    matches = [key for key, verdict in verdicts.items() if verdict.correct]
     if pick and matches and pick.letter not in matches:
-        return Verdict(False, answer, f"names option {pick.letter} with the value of {matches[0]}")
-    picked = [pick.letter] if pick else matches
-    if len(picked) != 1:
-        return Verdict(False, answer, "does not name exactly one option")
-    return _by_letter(_letter(letter), picked[0], answer)
+        reason = f"names option {pick.letter} with the value of option {matches[0]}"
+        return Verdict(False, found.answer, reason)
+    if pick:
+        return _by_letter(_letter(letter), pick.letter, found.answer)
+    if len(matches) > 1:  # options such as 5 and 5%, or 1/2 and 2/4
+        matches = [key for key in matches if _same_spelling(options[key], verdicts[key].answer)]
+    if len(matches) != 1:
+        return Verdict(False, found.answer, found.problem or "does not name exactly one option")
+    return _by_letter(_letter(letter), matches[0], verdicts[matches[0]].answer)
 
 
 def extract_answer(response: str | None) -> str | None:
@@ -75,6 +76,15 @@ class _Judge:
     def __init__(self) -> None:
         self._budget = Budget()
         self._readings: dict[str, list[Value]] = {}
+
+    def best_verdict(self, gold: str, found: Extraction) -> Verdict:
+        """A gold in words, like "more than 5", is also held against the whole clause."""
+        verdict = Verdict(False, None, found.problem)
+        if found.answer is not None:
+            verdict = self.verdict(gold, found.answer)
+        if not verdict.correct and " " in found.clause and _same_spelling(gold, found.clause):
+            return _by_value(True, found.clause)
+        return verdict
 
     def verdict(self, gold: str, answer: str) -> Verdict:
         if not gold.strip("$ \t\n"):
@@ -102,11 +112,17 @@ class _Judge:
         return self._readings[text]
 
 
+def _same_spelling(a: str, b: str | None) -> bool:
+    return (
+        b is not None and max(len(a), len(b)) <= _MAX_SPELLED_CHARS and spelling(a) == spelling(b)
+    )
+
+
 def _by_value(correct: bool, answer: str) -> Verdict:
     return Verdict(correct, answer, "has the gold's value" if correct else "differs from the gold")
 
 
-def _by_letter(wanted: str, picked: str, answer: str) -> Verdict:
+def _by_letter(wanted: str, picked: str, answer: str | None) -> Verdict:
     return Verdict(picked == wanted, answer, f"picks option {picked}; the gold is {wanted}")
 
 

@@ -43,20 +43,15 @@ _MEASURES = {
 }
 _ABBREVIATIONS = {"mph": "mi / h", "kph": "km / h", "kmh": "km / h", "sqft": "sq ft"}
 _POWER_BEFORE = {"square": 2, "sq": 2, "cubic": 3, "cu": 3}
-_MONEY = {"dollar", "euro", "yen", "rupee"}
+_RATES = {"dollar", "euro", "yen", "rupee", "percent"}
 # Nouns that fit whatever is counted, and so conflict with nothing.
 _VAGUE = words(
     """unit way total item people person altogether overall exactly only respectively left remain
     remaining more long different possible distinct such"""
 )
 
-UNIT_LETTERS = dict(
-    zip(
-        "mgshLNJWVK",
-        "meter gram second hour liter newton joule watt volt kelvin".split(),
-        strict=True,
-    )
-)
+_SPELLED = "meter gram second hour liter newton joule watt volt kelvin"
+UNIT_LETTERS = dict(zip("mgshLNJWVK", _SPELLED.split(), strict=True))
 LETTERS = words("m g s h l L")  # each is a variable as often as a unit
 
 
@@ -90,7 +85,7 @@ def read_unit(parts: Sequence[str]) -> Unit:
         word = stem(part)
         power = before * (int(following[1:]) if following.startswith("^") else 1)
         if word in ("/", "per"):
-            if not dimensions or _MONEY & dimensions.keys():
+            if not dimensions or _RATES & dimensions.keys():
                 break  # "$5 per hour" is five dollars
             sign = -1
         elif word in _POWER_BEFORE and following:

@@ -9,7 +9,7 @@ from rungwise.grading.comparison.algebra import equal, proportional, without_den
 from rungwise.grading.comparison.quantities import is_rounding, same_quantity, same_time
 from rungwise.grading.comparison.regions import MIRRORED, is_region, same_region
 from rungwise.grading.limits import Budget
-from rungwise.grading.syntax import Node, apply, minus, number, substitute, variables
+from rungwise.grading.syntax import Node, apply, minus, number, substitute, variables, walk
 from rungwise.grading.units import NO_UNIT
 from rungwise.grading.values import (
     Clock,
@@ -59,7 +59,7 @@ class Comparison:
     def _forms(self, value: Value) -> Sequence[Value] | None:
         """If `value` is one thing in a wrapper or said several ways, the ways that count."""
         match value:
-            case Collection(items=(only,)) if not isinstance(only, Ordered) or not is_region(only):
+            case Collection(items=(only,)) if not (isinstance(only, Collection) or is_region(only)):
                 return [only]
             case Collection(items, "or") if self._agree(items, min_places=2):
                 return items
@@ -116,7 +116,8 @@ class Comparison:
     def _across_kinds(self, gold: Value, answer: Value) -> bool:
         match gold, answer:
             case Quantity(), Relation((name, value), "="):
-                return _could_be_asked(name) and self.same(gold, Quantity(value))
+                is_zero = value.op == "number" and not value.value
+                return not is_zero and _could_be_asked(name) and self.same(gold, Quantity(value))
             case Ordered(a, "()"), Collection(b, ","):
                 return not is_region(gold) and self._in_order(a, b)
             case Collection(a, ","), Ordered(b, "[]" | "()") if len(b) > 2:
@@ -144,6 +145,8 @@ class Comparison:
                 return same(Collection(_in_name_order(a), ","), b)
             case Matrix(rows), Ordered(brackets="()" | "[]") if 1 in (len(rows), len(rows[0])):
                 return same(Ordered(tuple(cell for row in rows for cell in row), b.brackets), b)
+            case Matrix(rows), Ordered(brackets="()"):
+                return same(Ordered(tuple(Ordered(row, "()") for row in rows), "()"), b)
             case Relation((low, Node("symbol"), high), signs), Ordered() if set(signs) <= set("<≤"):
                 brackets = "(["[signs[0] == "≤"] + ")]"[signs[1] == "≤"]
                 return same(Ordered((Quantity(low), Quantity(high)), brackets), b)
@@ -226,10 +229,10 @@ def _links(relation: Relation) -> list[Link]:
 
 
 def _could_be_asked(name: Node) -> bool:
-    """`m + n = 73` reports 73, but `2x = 10` and `x + y - 1 = 0` are equations left unsolved."""
-    if name.op == "add" and not all(map(variables, name.args)):
-        return False
-    return len(variables(name)) > 1 or name.op not in ("add", "mul", "neg", "pow", "symbol")
+    """`m + n = 73` and `|z| = 5` report a value; `2x = 10` and `2x + 3y = 6` are equations."""
+    if name.op not in ("add", "mul", "neg", "pow"):
+        return name.op != "symbol"
+    return len(variables(name)) > 1 and all(node.op != "number" for node in walk(name))
 
 
 def _are_roots(system: System) -> bool:

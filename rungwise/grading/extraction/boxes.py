@@ -4,8 +4,8 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
-from rungwise.grading.english import pattern
 from rungwise.grading.limits import MAX_ANSWER_CHARS
+from rungwise.grading.patterns import pattern
 from rungwise.grading.units import is_measure
 
 _COMMANDS = ("boxed{", r"\boxed", r"\fbox", r"\framebox")
@@ -26,13 +26,15 @@ _LINK = re.compile(rf"(?:(?!and\b|or\b)[a-z]+\b)? ?([,;])? ?(and|or)?,? ?({_NAME
 _FIRST_NAME = re.compile(rf"(?<![\w^+-])(?<![-+] )({_NAME}) ?\$?$")
 _OFFERS_ANOTHER = re.compile(r"\b(?:or|otherwise|maybe|perhaps|possibly|if|unless|could|might)\b")
 _SECOND_GUESS = pattern(
-    r"""[.,] (?:or|otherwise|if not|(?:\w+,? ){0,4}(?:could|might|may) (?:also|equally|just as well))\b
+    r"""[.,] (?:or|otherwise|if not
+        |(?:\w+,? ){0,4}(?:could|might|may) (?:also|equally|just as well))\b
     |\b(?:another|other) (?:possib|candidate|plausible)"""
 )
 _CORRECTS = re.compile(r"\b(?:wait|actually|rather|correct|mistake|no)\b")
 _UNIT_AFTER = pattern(
     r"""(?:\$|\\\)|\\,|\\? )*(?:\\text\{ ?)?
-    (?:(?P<percent>\\?%)|(?P<words>[a-z]+(?: [a-z]+){0,2})(?:[}$]*\^\{?(?P<power>[23])|(?P<raised>[²³]))?)"""
+    (?:(?P<percent>\\?%)
+    |(?P<words>[a-z]+(?: [a-z]+){0,2})(?:[}$]*\^\{?(?P<power>[23])|(?P<raised>[²³]))?)"""
 )
 _MAX_BOX_CHARS = 4 * MAX_ANSWER_CHARS
 _MAX_GAP_CHARS = 160
@@ -64,7 +66,7 @@ def read_box(text: str, start: int) -> Box | None:
             content = text[opening.end() : brace.start()].strip()
             is_placeholder = len(content) < 40 and _PLACEHOLDER.fullmatch(content)
             return Box(start, brace.end(), "" if is_placeholder else content)
-    return Box(start, len(text), text[opening.end() : limit]) if len(text) > limit else None
+    return Box(start, len(text), text[opening.end() :]) if len(text) > limit else None
 
 
 def is_inside_box(text: str, at: int) -> bool:
@@ -96,6 +98,7 @@ def boxed_answer(text: str, box: Box) -> str:
 
 def _link(gap: str) -> str | None:
     """How the words between two boxes join them; None if the second replaces the first."""
+    one_sentence = not re.search(r"[.!?](?:\s|$)|\n[A-Z]", gap)
     gap = " ".join(_TYPOGRAPHY.sub(" ", gap).split())
     if gap in ("", "/", "|"):
         return " or "  # which is right only if both have one value, or the gold lists both
@@ -103,7 +106,6 @@ def _link(gap: str) -> str | None:
     if link and any(link.groups()):
         return (f" {link[2]} " if link[2] else ", ") + (link[3] or "")
     gap = gap.lower()
-    one_sentence = not re.search(r"[.!?](?: |$)", gap)
     hedges = (_OFFERS_ANOTHER if one_sentence else _SECOND_GUESS).search(gap)
     return " or " if hedges and not _CORRECTS.search(gap) else None
 

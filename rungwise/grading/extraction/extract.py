@@ -4,13 +4,15 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from rungwise.grading.english import words, words_in
+from rungwise.grading.english import ARTICLES, words, words_in
+from rungwise.grading.extraction.afterthought import afterthought
 from rungwise.grading.extraction.boxes import boxed_answer, is_inside_box, read_box
-from rungwise.grading.extraction.conclusion import afterthought, conclusion
+from rungwise.grading.extraction.conclusion import conclusion
 from rungwise.grading.extraction.markers import Marker, end_of_first_problem, markers
-from rungwise.grading.extraction.prose import HEDGED, Statement, read_marked
+from rungwise.grading.extraction.prose import read_marked
 from rungwise.grading.extraction.sentences import sentences
 from rungwise.grading.extraction.stance import stance
+from rungwise.grading.extraction.statement import HEDGED, Statement
 from rungwise.grading.extraction.visible import folded, visible_text
 from rungwise.grading.limits import MAX_ANSWER_CHARS
 
@@ -18,6 +20,7 @@ from rungwise.grading.limits import MAX_ANSWER_CHARS
 class Extraction(NamedTuple):
     answer: str | None
     problem: str = ""  # why there is no answer
+    clause: str = ""  # the words that the answer was taken from, if they follow a marker
 
 
 _EMPTY = Extraction(None, "the response is empty, or holds only thinking")
@@ -25,18 +28,22 @@ _UNSTATED = Extraction(None, "the response states no final answer")
 _UNCOMMITTED = Extraction(None, "the response hedges or withdraws its answer")
 
 _MAX_MARKERS = 8
-_LEAD_IN = re.compile(r"(?:[\s:：,>]|\*\*|__|```[a-z]*|[-–—•*] |[*_](?=\s)){0,40}")
+_LEAD_IN = re.compile(r"(?:[\s:：,>]|\*\*|__|```[a-z]*|(?:(?<=\n)[-–—]|[•*]) |[*_](?=\s)){0,40}")
 _PLAIN_NUMBER = re.compile(r"(-?\d{1,30}(?:\.\d{1,30})?)\.?\s*")
+_CLOSING_TAG = re.compile(r"</\w*answer", re.I)
 _BULLET = re.compile(r"\n *(?:[-*•]|\d[.)]) +")
 _EQUATIONS = re.compile(r"(?:[$*]*[a-z]\w? ?=[^=\n]+(?:\n|$)){2,9}")
+_GIVES_REASON = re.compile(r",? (?:because|since)\b")
 _ARITHMETIC = re.compile(r"[\d\s.,$]+[-+*/×x][^=]*=")
 _IS_A_VALUE = re.compile(r"no |none|infinite|all real|(?:the )?empty", re.I)
 # "The answer is ..." followed by one of these talks about the answer without giving it.
 _COMMENTS = words(
     """correct right reasonable consistent verified confirmed valid unique plausible sensible exact
     as indeed above below given shown boxed expressed written rounded simplified already found
-    obtained in what that asked required expected supposed going independent unchanged same"""
+    obtained in what that asked required expected supposed going independent unchanged same
+    integer whole fraction decimal sum product difference value number result"""
 )
+_REQUIRES = ("should be", "must be", "has to be")
 _RETRACTIONS = words("wrong incorrect unknown unclear")
 
 
@@ -48,24 +55,27 @@ def extract(response: str) -> Extraction:
     length = end_of_first_problem(text, lower)
     text, lower = text[:length], lower[:length]
     denied: list[str] = []
-    fallback: Statement | None = None  # a phrase that may only describe an earlier answer
-    may_conclude = True
+    weak: tuple[Statement, int] | None = None  # counts only if nothing firmer comes before it
+    cut_off = False
     for marker in islice(markers(text, lower), _MAX_MARKERS):
         statement, end = _announced(text, lower, marker)
         if statement is None:
-            may_conclude = may_conclude and end < len(text.rstrip())  # else cut off in an answer
+            cut_off = cut_off or end >= len(text.rstrip())
         elif statement.kind == "denied":
             denied.append(_bare(statement.text))
-        elif marker.kind == "phrase" and _may_describe(statement):
-            fallback = fallback or statement
-        elif fallback and fallback.kind == statement.kind:
+        elif marker.kind in ("phrase", "box") and _may_describe(statement):
+            weak = weak or (statement, end)
+        elif weak and weak[0].kind == statement.kind == "words":
             break
         else:
             emphatic = marker.kind != "phrase"
             return _settle(afterthought(statement, text[end:], emphatic=emphatic), denied)
-    if may_conclude and (fallback is None or fallback.kind == "bound"):
-        fallback = conclusion(text)
-    return _settle(fallback, denied) if fallback else _UNSTATED
+    if weak and weak[0].kind != "bound":
+        return _settle(afterthought(weak[0], text[weak[1] :], emphatic=False), denied)
+    statement = None if cut_off else conclusion(text)
+    if weak and (statement is None or statement.kind == "bound"):
+        statement = weak[0]
+    return _settle(statement, denied) if statement else _UNSTATED
 
 
 def _announced(text: str, lower: str, marker: Marker) -> tuple[Statement | None, int]:
@@ -79,17 +89,19 @@ def _announced(text: str, lower: str, marker: Marker) -> tuple[Statement | None,
     if statement is None or marker.kind == "tag":
         return statement, end
     match stance(lower, marker.start):
-        case "mentioned":
+        case "supposed" if marker.kind == "box":
+            return Statement("told", statement.text), end
+        case "mentioned" | "supposed":
             return None, end
         case "denied":
             return Statement("denied", statement.text), end
         case "branched":
             return HEDGED, end
     if statement.kind == "words" and _follows_verb(text, marker):
-        said = words_in(statement.text)[:1]
+        said = [word for word in words_in(statement.text) if word not in ARTICLES][:1]
         if not _RETRACTIONS.isdisjoint(said):
             return HEDGED, end
-        if not _COMMENTS.isdisjoint(said):
+        if not _COMMENTS.isdisjoint(said) or lower.endswith(_REQUIRES, 0, marker.end):
             return None, marker.start
     return statement, end
 
@@ -107,9 +119,11 @@ def _may_describe(statement: Statement) -> bool:
 
 def _settle(statement: Statement, denied: list[str]) -> Extraction:
     answer = _bare(statement.text)
-    if statement.kind in ("hedged", "bound", "denied") or answer in denied:
+    if statement.kind in ("hedged", "denied") or answer in denied:
         return _UNCOMMITTED
-    return Extraction(answer) if answer else _UNSTATED
+    if statement.kind == "bound":
+        return Extraction(None, "the response gives only a bound", statement.clause)
+    return Extraction(answer, "", statement.clause) if answer else _UNSTATED
 
 
 def _bare(answer: str) -> str:
@@ -135,23 +149,23 @@ def _read(text: str, marker: Marker) -> tuple[Statement | None, int]:
     start = lead_in.end() if lead_in else marker.end
     if plain := _PLAIN_NUMBER.fullmatch(text, start):
         return Statement("value", plain[1]), len(text)
-    rest = text[start : start + MAX_ANSWER_CHARS + 1]
-    if marker.kind == "tag":
-        rest = rest.partition("</")[0].rstrip()
-    elif _BULLET.search(text, marker.end - 1, start + 3):
+    rest = _CLOSING_TAG.split(text[start : start + MAX_ANSWER_CHARS + 1], maxsplit=1)[0]
+    if _BULLET.search(text, marker.end - 1, start + 3):
         items = _BULLET.split("\n" + rest.partition("\n\n")[0])
         rest = ", ".join(item.strip() for item in items if item.strip())
     elif listed := _EQUATIONS.match(rest):
         rest = listed[0].rstrip().replace("\n", ",") + rest[len(listed[0].rstrip()) :]
     clause, length = next(sentences(rest), ("", len(rest)))
     if length > MAX_ANSWER_CHARS:
-        return Statement("value", rest), len(text)  # too long to read, and so never right
+        reason = _GIVES_REASON.search(clause)
+        if not reason:  # a part of it could be right by chance, so it is judged whole
+            return Statement("value", text[start:].rstrip()), len(text)
+        clause = clause[: reason.start()]
     statement = _read_clause(clause, excited=_follows_verb(text, marker))
-    more = rest[length:] if marker.kind == "tag" else text[start + length :]
-    if more[:80].strip() and (marker.kind == "tag" or _is_working(statement)):
-        # "Answer:" and <answer> may open the working, and not close it.
-        later = conclusion(more + "." if marker.kind == "tag" else more)
-        if later and later.kind == "told" and (marker.kind != "tag" or _is_working(statement)):
+    if _is_working(statement):  # "Answer:" and <answer> may open the working, and not close it
+        more = rest[length:].rstrip() + "." if marker.kind == "tag" else text[start + length :]
+        later = conclusion(more)
+        if later and later.kind == "told":
             return later, start + length + len(more)
     return statement, start + length
 
@@ -174,4 +188,5 @@ def _read_clause(clause: str, *, excited: bool) -> Statement | None:
         clause = clause[1:].strip() if clause.startswith("}") else clause.rpartition("}")[0]
     if excited:  # "the answer is 42!" is no factorial
         clause = re.sub(r"^(\d{3,}|[2-9]\d)!$", r"\1", clause)
-    return read_marked(clause) if clause else None
+    statement = read_marked(clause) if clause else None
+    return statement and statement._replace(clause=clause)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from rungwise.grading.english import pattern
 from rungwise.grading.extraction.boxes import last_box_start
+from rungwise.grading.patterns import pattern
 
 
 class Marker(NamedTuple):

@@ -1,12 +1,14 @@
 """Splits prose into sentences, and finds the stretches of mathematics in a sentence."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rungwise.grading.english import FUNCTION_WORDS, QUALIFIERS, pattern, words
+from rungwise.grading.english import FUNCTION_WORDS, QUALIFIERS, words
 from rungwise.grading.parsing.spoken import to_symbols
 from rungwise.grading.parsing.tokens import FUNCTIONS, NAMED_SIGNS, ROMAN
+from rungwise.grading.patterns import pattern
 from rungwise.grading.units import is_measure
 
 # Delimited mathematics. The dollars in "costs $5 and $6" are money, and delimit nothing.
@@ -21,8 +23,9 @@ _SENTENCE_PART = pattern(
     rf"""(?P<maths>{_MATHS})
     |(?i:\b(?:[ap]\.m|i\.e|e\.g|approx|sq|vs|rs|mrs?|dr)\.)(?!\s+[A-Z][a-z ])
     |\.\.\.
+    |(?<![\w$])[A-E]\.(?= [-\d$\\])
     |(?P<stop>
-        (?:[.?]|(?<![\d)!a-z])!|(?<=[a-z][a-z])!)[*_"']{{0,3}}(?=\s|$)
+        (?:[.?]|(?<![\d)}}\\!a-z])!|(?<=[a-z][a-z])!)[*_"']{{0,3}}(?=\s|$)
         |(?<=\d)!(?= [A-Z])
         |[。\n]
     )""",
@@ -34,6 +37,7 @@ _STOP_AFTER = re.compile(rf"(?:{_CLOSES_DISPLAY}) ?[A-Z].?$")
 _RUNS_ON = re.compile(r"(?:[:=]|\b(?:is|are|be|equals|get|and|or))[*\s]*$")
 
 _COMMA_INSIDE_MATHS = re.compile(r"(?<!\\), ?(\$\$?|\\[\])])(?= |[a-z]{2})")
+_CALCULATOR_NOTE = re.compile(r"<<[^<>]{0,200}>>")  # GSM8K's
 _WIDE_PUNCTUATION = str.maketrans({"，": ", ", "：": ": ", "（": "(", "）": ")"})
 _CJK = "\u3040-\u9fff"
 _CHUNK = pattern(rf"[{_CJK}]+|(?:{_MATHS}|[^\s{_CJK}])+", re.S)
@@ -41,10 +45,10 @@ _WORD = re.compile(
     rf"[(\[]?((?:\d+-(?=[a-z]{{3}}))?[A-Za-zÀ-ÖÙ-öø-ž{_CJK}]+(?:['’.&-][A-Za-z]{{2,}}|['’.][a-z])*)[)\]]?"
 )
 _OPERATORS = words("+ * / = ^ ** × · ÷ − < > <= >= ≤ ≥ ≠ ≈ ± ∪")
-_SIGNS = frozenset("+*/=^×·÷−<>≤≥≠≈±∪∩∅∞√%°()[]{}|\\∈$:&")
+_SIGNS = frozenset("*/^·%°()[]{}\\$:&")
 _EMPHASIS = '*_`"“”'
 _ALSO_ENGLISH = words("min max floor ceiling comb factorial binomial union log")
-_ENDS_A_NUMBER = re.compile(r"(?:[\d$%°]|\\\)|[a-z]{3})$")
+_ENDS_A_NUMBER = re.compile(r"(?:[\d$%°]|\\\)|\d [a-z ]{2,})$")
 _MAX_NOUNS = 4
 
 
@@ -88,11 +92,15 @@ def _ends_sentence(text: str, end: int) -> bool:
     return bool(_STOP_INSIDE.search(text, start, end) or _STOP_AFTER.search(text, start, end + 2))
 
 
+def _chunks(sentence: str) -> list[str]:
+    """Splits at spaces, except inside delimited mathematics."""
+    plain = " ".join(_CALCULATOR_NOTE.sub("", sentence).translate(_WIDE_PUNCTUATION).split())
+    plain = _COMMA_INSIDE_MATHS.sub(r"\1, ", to_symbols(plain))
+    return [match[0] for match in _CHUNK.finditer(plain)]
+
+
 def scan(sentence: str) -> Sentence:
-    plain = _COMMA_INSIDE_MATHS.sub(
-        r"\1, ", to_symbols(" ".join(sentence.translate(_WIDE_PUNCTUATION).split()))
-    )
-    chunks = [match[0] for match in _CHUNK.finditer(plain)]
+    chunks = _chunks(sentence)
     cores = [("", ""), *map(_core, chunks), ("", "")]
     mentions: list[Mention] = []
     gap: list[str] = []  # empty while the last mention is still growing
@@ -130,10 +138,12 @@ def scan(sentence: str) -> Sentence:
 
 def _core(chunk: str) -> tuple[str, str]:
     """A chunk without its emphasis, and the punctuation that follows it."""
-    if chunk in _OPERATORS or chunk == ":" or chunk.endswith("..."):
+    if chunk in _OPERATORS or chunk == ":" or chunk.endswith(("...", r"\,", r"\;", r"\!", r"\:")):
         return chunk, ""
     core = chunk.rstrip(_EMPHASIS)
-    exclaims = core.endswith("!") and (core[-2:-1] in "*$" or core[-3:-1].isalpha())
+    exclaims = core.endswith("!") and (
+        core[-2:-1] in "*$" or (len(core) > 2 and core[-3:-1].isalpha())
+    )
     mark = core[-1] if exclaims or core.endswith(tuple(".,;:?。")) else ""
     return core.removesuffix(mark).strip(_EMPHASIS), mark
 
@@ -143,7 +153,7 @@ def _is_maths(core: str, previous: str, following: str) -> bool:
         return following in FUNCTIONS or len(following) < 3 or not following.isalpha()
     word = _WORD.fullmatch(core)
     if not word:
-        return any(map(str.isalnum, core)) or not _SIGNS.isdisjoint(core)
+        return any(c.isalnum() or c in _SIGNS or unicodedata.category(c) == "Sm" for c in core)
     name = word[1]
     if not name.isascii() or (len(name) > 1 and name.lower() in FUNCTION_WORDS - {"an", "by"}):
         return False
@@ -169,7 +179,7 @@ def _opens_aside(so_far: str, chunks: list[str]) -> bool:
     is_factor = re.search(r"[a-zπ√\\]", inside) and not re.search(
         r"[=<>≈]| [a-z]{2,}\b(?!\()", inside
     )
-    return bool(_ENDS_A_NUMBER.search(so_far[-3:])) and not is_factor
+    return bool(_ENDS_A_NUMBER.search(so_far[-30:])) and not is_factor
 
 
 def _is_noun(core: str, following: str) -> bool:

@@ -3,9 +3,9 @@
 import re
 from typing import Literal
 
-from rungwise.grading.english import pattern
+from rungwise.grading.patterns import pattern
 
-Stance = Literal["asserted", "mentioned", "denied", "branched"]
+Stance = Literal["asserted", "mentioned", "supposed", "denied", "branched"]
 
 _CONTEXT_CHARS = 240
 _SENTENCE_BREAK = re.compile(r"[.!?:]\s|\n")
@@ -15,10 +15,11 @@ _DENIES = pattern(
     |(?:\bnot|n't|\bcannot)(?: be| equal to)?$"""
 )
 _MENTIONS = pattern(
-    rf"""\b(?:if|whether|suppose|assume|assuming|unless|check|verify|checking|verifying|not sure
-    |(?:might|may|would|could) (?:think|say|guess|expect|claim)|tempting to \w+|thought|said){_SUBJECT}$
+    rf"""\b(?:if|whether|suppose|assume|assuming|unless|not sure|thought|said|tempting to \w+
+        |(?:check|verify|confirm)(?:ing)?|(?:might|may|would|could) (?:think|say|guess|expect))
+        {_SUBJECT}$
     |\b(?:wrong|incorrect|previous|earlier|first|initial|original|naive|tempting|common|partial
-    |intermediate)(?: answer(?: \w+){{1,2}})?$"""
+        |intermediate)(?: answer(?: \w+){{1,2}})?$"""
 )
 _OTHER_BRANCH = re.compile(r"\W*(?:but )?(?:if not|if,? (?:instead|however)|otherwise)\b")
 _SUPPOSES = re.compile(r"\b(?:if|had|otherwise|without)\b")
@@ -30,6 +31,7 @@ def stance(lower: str, at: int) -> Stance:
     """`lower` is the folded response, and `at` is where a box or the word "answer" starts.
 
     mentioned  "one might think the answer is", "a common wrong answer is"
+    supposed   "if order mattered, the answer would be"
     denied     "I don't think the answer is", "it is not"
     branched   "If they count, the answer is 5. If not, the answer is"
     """
@@ -39,9 +41,9 @@ def stance(lower: str, at: int) -> Stance:
         return "denied"
     if _MENTIONS.search(near):
         return "mentioned"
-    own = lead + lower[at : at + 120].partition(". ")[0]
+    own = lead + _SENTENCE_BREAK.split(lower[at : at + 120], maxsplit=1)[0]
     if "answer would" in own and _SUPPOSES.search(own):
-        return "mentioned"
+        return "supposed"
     previous = next((sentence for sentence in reversed(earlier) if sentence.strip()), "")
     if _ANNOUNCES.search(previous) and (
         _OTHER_BRANCH.match(lead) or (_OPENS_WITH_IF.match(lead) and _OPENS_WITH_IF.match(previous))

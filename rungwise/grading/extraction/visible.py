@@ -1,12 +1,15 @@
 """Cuts a response down to what it says aloud: no thinking, and nothing after its turn has ended."""
 
-from rungwise.grading.english import pattern
-from rungwise.grading.limits import MAX_RESPONSE_CHARS
+import re
 
-_TAGS = ("think", "thinking", "thought", "reasoning", "scratchpad")
+from rungwise.grading.limits import MAX_RESPONSE_CHARS
+from rungwise.grading.patterns import pattern
+
+_TAGS = ("think", "thinking", "thought", "reasoning", "scratchpad", "seed:think")
 _THINKING = [
     *((f"<{tag}>", f"</{tag}>") for tag in _TAGS),
     ("[think]", "[/think]"),
+    ("?think?", "?/think?"),  # ◁think▷, once folded
     ("<|begin_of_thought|>", "<|end_of_thought|>"),
     ("<|channel|>analysis", "<|channel|>final<|message|>"),
 ]
@@ -14,6 +17,7 @@ _END_OF_TURN = pattern(
     r"""<(?:\|(?:im_end|endoftext|eot_id|end_of_text|return|end_of_solution)\|
     |/s|end_of_turn|eos)>"""
 )
+_STRUCK_OUT = re.compile(r"~~[^~\s\\][^~\n]{0,80}+~~")
 _MAX_BLOCKS = 100
 
 
@@ -28,14 +32,18 @@ def visible_text(response: str) -> str:
         began = next((tag for tag, _ in _THINKING if opening.startswith(tag)), "")
         response = began + response[-MAX_RESPONSE_CHARS:]
     lower = folded(response)
-    if "<" in lower or "[think" in lower or "[/think" in lower:
+    if "<" in lower or "think]" in lower or "think?" in lower:
         for opening, closing in _THINKING:
             if opening in lower or closing in lower:
                 response = _without_blocks(response, lower, opening, closing)
                 lower = folded(response)
         if end := _END_OF_TURN.search(lower):
             response = response[: end.start()]
-        response = response.replace("<|begin_of_box|>", "<answer>").replace("<|end_of_box|>", "</")
+        response = response.replace("<|begin_of_box|>", "<answer>").replace(
+            "<|end_of_box|>", "</answer>"
+        )
+    if "~~" in response:
+        response = _STRUCK_OUT.sub("", response)
     return response.replace("\r\n", "\n")
 
 

@@ -2,23 +2,16 @@ r"""Removes what is only typography, so that `$\left(−½\right)$` becomes `(- 
 
 import re
 import unicodedata
-from collections.abc import Callable
 
 from rungwise.grading.limits import MAX_ANSWER_CHARS, UnreadableError
 from rungwise.grading.parsing.spellings import CHARACTERS, COMMANDS, STYLES
 from rungwise.grading.parsing.spoken import to_symbols
+from rungwise.grading.patterns import rewrite, rules
 from rungwise.grading.units import UNIT_LETTERS
-
-Replacement = str | Callable[[re.Match[str]], str]
-Rule = tuple[re.Pattern[str], Replacement]
 
 _COMMAND = re.compile(r"\\([A-Za-z]+|.)")
 
 _GROUPING = re.compile(r"\\([A-Za-z]+) ?\{|\\.|[{}]")
-
-
-def _rules(*rules: tuple[str, Replacement]) -> list[Rule]:
-    return [(re.compile(pattern), replacement) for pattern, replacement in rules]
 
 
 def _plain(match: re.Match[str]) -> str:
@@ -40,7 +33,9 @@ def _matlab_matrix(match: re.Match[str]) -> str:
 
 
 # Before Unicode is folded, since folding turns 10³ into 103.
-_UNICODE = _rules(
+_UNICODE = rules(
+    ("(?<![\\w)])³√", "∛"),
+    (r"(?![0-9])\d", lambda m: str(int(m[0]))),
     ("[⁰¹²³⁴-⁹]{1,9}[⁄/][₀-₉]+|[¼-¾⅐-⅞]", _fraction),
     ("[⁰¹²³⁴-⁹⁺⁻⁽⁾ⁿⁱˣᵏᵐ]+", lambda m: f"^{{{_plain(m)}}}"),
     ("[₀-₉₊₋ₙₖ]+", lambda m: f"_{{{_plain(m)}}}"),
@@ -48,7 +43,7 @@ _UNICODE = _rules(
     (r"(\d)\u0307", r"\\dot{\1}"),
     ("[①-⑳]", lambda m: f" {_plain(m)},"),
 )
-_MARKUP = _rules(
+_MARKUP = rules(
     # HTML and Markdown
     (r"<sup>([^<]*)</sup>", r"^{\1}"),
     (r"<sub>([^<]*)</sub>", r"_{\1}"),
@@ -66,19 +61,20 @@ _MARKUP = _rules(
     (r"(?<=\d)\{,\}(?=\d)", "."),
     (r"\{([:,.])\}", r"\1"),
     # An upright letter after a value is a unit
-    (r"(?<=[\w}, ])\\(?:text|mathrm)\{[ ~]?([sghLNJWVK])\}", lambda m: f" {UNIT_LETTERS[m[1]]} "),
+    (r"(?<=[\w},~ ])\\(?:text|mathrm)\{[ ~]?([sghLNJWVK])\}", lambda m: f" {UNIT_LETTERS[m[1]]} "),
 )
 _DOMAIN = (
     r"(?:(?:[a-zA-Z]|is|are|an|any|some|all|arbitrary|real|positive|integers?|numbers?|constants?"
     r"|in|and|mathbb)\b|[ ,∈ℝ\\{}])"
 )
-_IDIOMS = _rules(
+_IDIOMS = rules(
     # Angles and temperatures
-    (r"\^ ?(?:\{ ?[°o] ?\}|°)|(?<=\d)\^o\b", "°"),
+    (r"(?:\{\})?\^ ?(?:\{ ?[°o] ?\}|°)|(?<=\d)\^o\b", "°"),
     (r"(?:°|\bdegrees?) ?(?:C|[Cc]elsius)\b", "° celsius"),
     (r"(?:°|\bdegrees?) ?(?:F|[Ff]ahrenheit)\b", "° fahrenheit"),
     (r"° ?(\d+) ?'(?: ?([\d.]+) ?(?:''|\"))?", _arc),
     # Ordinals, times of day and abbreviations
+    (r"(?i)^(?:dne|doesn't exist)$", "does not exist"),
     (r"(?<=\d) ?(?:\^ ?\{ ?(?:st|nd|rd|th) ?\}|(?:\^ ?)?(?:st|nd|rd|th)\b)", ""),
     (r"(?i)(?<![a-z])([ap])\. ?m\b\.?", r" \1m"),
     (r"(?i)\b(?:12(?::00)? )?noon\b", "12:00 pm"),
@@ -86,15 +82,16 @@ _IDIOMS = _rules(
     (r"(?i)(?<=\d) o'? ?clock", ":00"),
     (r"(?i)(?<=\d) in the (?:(morning)|afternoon|evening)", lambda m: " am" if m[1] else " pm"),
     (r"(?<=[A-Za-z]{2})\.(?= |\^|$)", ""),
-    # Currencies and ohms
+    # Units written as signs
+    (r"^(\d+) ?'(?: ?(\d+) ?(?:\"|''))?$", lambda m: f"{m[1]} ft {m[2] or 0} in"),
+    (r"(¤[\d.]+)[kK]$", r"\1*1000"),
     (r"\b(?:USD|US¤) ?(?=\d)", "¤"),
     (r"\b(?:Rs|INR) ?(?=\d)", "₹"),
     (r"(?<=\d) ?\\Omega$", " ohm"),
     # ASCII stand-ins, and program code
     (r"\b(?:math|np|sympy|sp)\.(?=[a-z])", ""),
-    (r"(?<=\d)'(?=\d{3}\b)", ","),
+    (r"(?<=\d)'(?=\d{3}\b)|(?<=\d)_(?=\d{3}(?!\d))", ","),
     (r"^\[[-\d ./]+(?:;[-\d ./]+)+\]$", _matlab_matrix),
-    (r"^([(\[][^()\[\]]*,[^()\[\],]*[)\]]) ?\^\{? ?(?:T|\\top) ?\}?$", r"\1"),
     (r"\b([fg]) ?\^ ?\{? ?-1 ?\}?(?= ?\()", r"\1_{inverse}"),
     (r"\+/-|^\+-", "±"),
     (r"^.*(?:⇒|⟹|=>(?= ?[a-z] ?=))", ""),
@@ -117,6 +114,7 @@ _IDIOMS = _rules(
     (r"(?<=\d) in binary\b", "_2"),
     (r"\(([\dA-F]+)\) ?_", r"\1_"),
     (r"(?<![\w^])(\d+) ?(?:C|choose) ?(\d+)\b(?!_)", r"\\binom{\1}{\2}"),
+    (r"^(\d+)P(\d+)$", r"P(\1,\2)"),
     (r"^(?:\{ ?\})?[_^]\{?(\w{1,9})\}? ?([CP]) ?_\{?(\w+)\}?", r"\2(\1,\3)"),
     (r"\bC_\{?(\d+)\}?\^\{?(\d+)\}?", r"C(\1,\2)"),
     # The real line, and closing words that only say where a variable lives
@@ -140,10 +138,10 @@ def normalise(text: str) -> str:
     text = _ESCAPED_BY_ACCIDENT.sub(lambda m: _ESCAPES[m[0]], text)
     if r"\begin" not in text:  # then \\frac was escaped once too often
         text = re.sub(r"\\\\(?=[a-zA-Z]{2})", r"\\", text)
-    text = _rewrite(" ".join(text.split()), _MARKUP)
+    text = rewrite(" ".join(text.split()), _MARKUP)
     text = to_symbols(" ".join(_drop_styles(text).split()))
     if not text.isascii():
-        text = _rewrite(text, _UNICODE).translate(CHARACTERS)
+        text = rewrite(text, _UNICODE).translate(CHARACTERS)
         text = unicodedata.normalize("NFKC", text).translate(CHARACTERS)
     text = _COMMAND.sub(lambda m: COMMANDS.get(m[1], m[0]), text)
     if text.count("$") == 1:
@@ -154,14 +152,7 @@ def normalise(text: str) -> str:
     text = text.strip(" ,;")
     if text.endswith(".") and not text.endswith(".."):
         text = text[:-1].rstrip()
-    return _rewrite(text, _IDIOMS).strip()
-
-
-def _rewrite(text: str, rules: list[Rule]) -> str:
-    for pattern, replacement in rules:
-        if pattern.search(text):
-            text = pattern.sub(replacement, text)
-    return text
+    return rewrite(text, _IDIOMS).strip()
 
 
 def _drop_styles(text: str) -> str:

@@ -57,6 +57,7 @@ _SPELLINGS = {
     "¤": "$ textdollar dollar",
     "£": "pounds",
     "€": "euro",
+    " cents ": "cent textcent",
     "...": "dots ldots cdots",
     " or ": "lor vee",
     "⇒": "implies Rightarrow Longrightarrow iff Leftrightarrow",
@@ -70,6 +71,8 @@ _SPELLINGS = {
     r"\phi ": "varphi",
     r"\epsilon ": "varepsilon",
     "l": "ell",
+    "T": "top intercal",
+    "\\\\": "cr",
 }
 COMMANDS = {name: plain for plain, names in _SPELLINGS.items() for name in names.split()}
 COMMANDS[" "] = " "

@@ -4,6 +4,7 @@ import re
 from fractions import Fraction
 
 from rungwise.grading.english import words
+from rungwise.grading.patterns import rewrite, rules
 
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
 _TEENS = "fifteen sixteen seventeen eighteen nineteen"
@@ -36,7 +37,8 @@ _SCALE = "|".join(_SCALES)
 _PART = "|".join(_PARTS)
 _NUMBER = re.compile(
     rf"""(?<![\w\\.,])(?P<whole>
-        (?:{_CARDINAL}|(?:an?|\d{{1,9}}(?:,\d{{3}})?(?:\.\d{{1,9}})?)(?=[ ](?:{_SCALE})s?(?<!dozens)\b))\b
+        (?:{_CARDINAL}
+          |(?:an?|\d{{1,9}}(?:,\d{{3}})?(?:\.\d{{1,9}})?)(?=[ ](?:{_SCALE})s?(?<!dozens)\b))\b
         (?:[ -](?:{_CARDINAL}|(?:{_SCALE})s?)\b
           |(?:(?<=hundred)|(?<=thousand)|(?<=illion))(?:,|[ ]and)[ ](?:{_CARDINAL})\b
         ){{0,24}}
@@ -57,33 +59,32 @@ _BEFORE_A_COUNT = re.compile(
 
 _OPERAND = r"(?:(?<=[\d)}$π])|(?<=\b[a-z])|(?<=\bpi))"
 _STARTS_OPERAND = r"(?= ?(?:[-\d(\\$π√]|(?:[b-z]|pi|sqrt)\b))"
-_PHRASES = [
-    (re.compile(pattern, re.I), replacement)
-    for pattern, replacement in [
-        (r"\b(?:the )?square root of\b|(?<=\d )root(?= \d)|^root(?= \d)", "√"),
-        (r"\b(?:the )?cube root of\b", "∛"),
-        (r"\b(?:plus or minus|plus/minus|positive or negative) ", "±"),
-        (rf"{_OPERAND} plus\b{_STARTS_OPERAND}", " +"),
-        (rf"{_OPERAND} minus\b{_STARTS_OPERAND}", " -"),
-        (rf"\b(?:negative|minus)\b{_STARTS_OPERAND} ?", "-"),
-        (r"\bpositive (?=\d|infinity)", ""),
-        (r"\bnegative infinity", "-infinity"),
-        (rf"{_OPERAND} (?:times|multiplied by)\b{_STARTS_OPERAND}", " *"),
-        (rf"{_OPERAND} (?:over|divided by|out of)\b{_STARTS_OPERAND}", " /"),
-        (rf"{_OPERAND} (?:raised )?to the (?:power (?:of )?)?(-?\d+)(?:th)?(?: power)?", r"^{\1}"),
-        (r" squared\b", "^2"),
-        (r" cubed\b", "^3"),
-        (rf"{_OPERAND} factorial\b", "! "),
-        (r"\bper cent\b", "percent"),
-        (r"\bhalf past (\d\d?)\b", r"\1:30"),
-        (r"\b(?:1/4|quarter) past (\d\d?)\b", r"\1:15"),
-        (r"(?<=\b[a-z]) (?:is )?(?:greater than or equal to|at least)\b", " ≥"),
-        (r"(?<=\b[a-z]) (?:is )?(?:less than or equal to|at most)\b", " ≤"),
-        (r"(?<=\b[a-z]) (?:is )?greater than\b", " >"),
-        (r"(?<=\b[a-z]) (?:is )?less than\b", " <"),
-        (r"(?<=\b[a-z]) equals\b", " ="),
-    ]
-]
+_PHRASES = rules(
+    (r"\b(?:the )?square root of\b|(?<=\d )root(?= \d)|^root(?= \d)", "√"),
+    (r"\b(?:the )?cube root of\b", "∛"),
+    (r"\b(?:plus or minus|plus/minus|positive or negative) ", "±"),
+    (rf"{_OPERAND} plus\b{_STARTS_OPERAND}", " +"),
+    (rf"{_OPERAND} minus\b{_STARTS_OPERAND}", " -"),
+    (rf"\b(?:negative|minus)\b{_STARTS_OPERAND} ?", "-"),
+    (r"\bpositive (?=\d|infinity)", ""),
+    (r"\bnegative infinity", "-infinity"),
+    (rf"{_OPERAND} (?:times|multiplied by)\b{_STARTS_OPERAND}", " *"),
+    (rf"{_OPERAND} (?:over|divided by|out of)\b{_STARTS_OPERAND}", " /"),
+    (rf"{_OPERAND} (?:raised )?to the (?:power (?:of )?)?(-?\d+)(?:th)?(?: power)?", r"^{\1}"),
+    (r" squared\b", "^2"),
+    (r" cubed\b", "^3"),
+    (rf"{_OPERAND} factorial\b", "! "),
+    (r"\bper cent\b", "percent"),
+    (r"\bquarter to (\d\d?)\b", lambda m: f"{(int(m[1]) - 2) % 12 + 1}:45"),
+    (r"\bhalf past (\d\d?)\b", r"\1:30"),
+    (r"\b(?:1/4|quarter) past (\d\d?)\b", r"\1:15"),
+    (r"(?<=\b[a-z]) (?:is )?(?:greater than or equal to|at least)\b", " ≥"),
+    (r"(?<=\b[a-z]) (?:is )?(?:less than or equal to|at most)\b", " ≤"),
+    (r"(?<=\b[a-z]) (?:is )?greater than\b", " >"),
+    (r"(?<=\b[a-z]) (?:is )?less than\b", " <"),
+    (r"(?<=\b[a-z]) equals\b", " ="),
+    flags=re.I,
+)
 _TRIGGERS = frozenset([*_CARDINALS, *_SCALES, *_PARTS]) | words(
     """root plus minus negative positive times multiplied over divided out power squared cubed
     factorial cent than least most equals to"""
@@ -97,10 +98,7 @@ def to_symbols(text: str) -> str:
         return text
     if text.strip().lower() == "half":
         return "1/2"
-    text = _NUMBER.sub(_digits, text)
-    for pattern, replacement in _PHRASES:
-        text = pattern.sub(replacement, text)
-    return text
+    return rewrite(_NUMBER.sub(_digits, text), _PHRASES)
 
 
 def _digits(match: re.Match[str]) -> str:

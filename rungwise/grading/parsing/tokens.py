@@ -5,9 +5,10 @@ from fractions import Fraction
 from string import ascii_lowercase
 from typing import Literal, NamedTuple
 
-from rungwise.grading.english import FUNCTION_WORDS, pattern, words
+from rungwise.grading.english import FUNCTION_WORDS, words
 from rungwise.grading.limits import UnreadableError
 from rungwise.grading.parsing.spellings import GREEK
+from rungwise.grading.patterns import pattern
 from rungwise.grading.units import is_measure
 
 Kind = Literal["number", "numeral", "symbol", "word", "function", "sign", "end"]

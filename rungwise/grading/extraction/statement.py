@@ -1,0 +1,149 @@
+"""Given where a value starts in a sentence: how far it goes, and whether the sentence means it."""
+
+import re
+from typing import Literal, NamedTuple
+
+from rungwise.grading.english import COPULAS, DOUBTS, FUNCTION_WORDS, words, words_in
+from rungwise.grading.extraction.sentences import Mention, Sentence
+from rungwise.grading.patterns import pattern
+from rungwise.grading.units import is_measure
+
+
+class Statement(NamedTuple):
+    """What a sentence says about the answer.
+
+    value   opens with mathematics: "12, since ..."
+    words   holds none: "Tuesday"
+    told    has a value inside it: "She keeps 12 eggs"
+    bound   only narrows it down: "at least 12"
+    denied  says what it is not: "not 12"
+    hedged  will not choose: "12, or maybe 13"
+    """
+
+    kind: Literal["value", "words", "told", "bound", "denied", "hedged"]
+    text: str = ""
+    clause: str = ""  # all the words after the marker, for a gold like "a loss of $5"
+
+
+HEDGED = Statement("hedged")
+
+# These patterns read the words between two mentions, or beside one.
+_LISTS = pattern(
+    r"""(?:\) ?)?(?P<mark>[,;]?) ?
+    (?:\(?(?P<word>and|or|to|nor|as well as)(?: also| else| equivalently)?
+    (?P<roughly> about| approximately)?(?: ,)?)?"""
+)
+_CONTINUES = re.compile(r"[, ]*\(?(?:mod|modulo|(?:in )?base|(?:with )?(?:a )?remainder(?: of)?)")
+_OFFERS_ANOTHER = pattern(
+    r"""\b(?:(?:or|otherwise|unless)(?: \S+){0,4}
+    |(?:could|may|can) (?:also|just as well|equally|even) be|(?:could|may) be)$"""
+)
+_EXPLAINS = re.compile(r"\b(?:because|since|as|not|when|which|where|for)\b")
+_BOUND_BEFORE = pattern(
+    r"""\b(?:at (?:least|most)|than|between|up to|over|under|above|below|exceeds?|almost|nearly
+    |close to|near|(?:multiple|factor|divisor|half) of|divisible by|twice|except|anything but)
+    (?: the| or equal to)?$"""
+)
+_BOUND_AFTER = pattern(
+    r"""[,( ]*(?:or (?:more|less|fewer|greater|higher|lower|so|something|above|below|thereabouts)
+    |at (?:least|most|minimum|maximum)|plus|minus|doubled|halved)\b"""
+)
+_DENIED_AFTER = pattern(
+    r"""[, ]*(?:fails|does not|doesn't|isn't|cannot
+    |(?:which |(?:but|though) (?:that|this|it) )?
+        (?:is|are|was) (?:not|wrong|incorrect|impossible|too))\b"""
+)
+_OPENS_CLAUSE = COPULAS | words("than of does fails has would gives")
+_LETTER = re.compile(r"[$(]*([A-J])[)$]*")
+
+
+def commit(sentence: Sentence, first: int, kind: Literal["value", "told"]) -> Statement:
+    """The answer that starts at one mention, with whatever is listed after it."""
+    text, end = _listing(sentence, first)
+    following, rest = sentence.gap(end), sentence.mentions[end:]
+    if sentence.after.endswith("?") or _offers_more(following, rest):
+        return HEDGED
+    if not rest and _dangles(following):
+        return HEDGED
+    if _BOUND_BEFORE.search(sentence.gap(first)) or _BOUND_AFTER.match(following):
+        return Statement("bound")
+    if _DENIED_AFTER.match(following):
+        return Statement("denied", text)
+    if rest:
+        text = _with_option(text, rest[0])
+    # "The answer is 3 times larger than before" may only describe an answer.
+    return Statement("told" if following.startswith("than") else kind, text)
+
+
+def link(previous: Mention, mention: Mention) -> str | None:
+    """What joins two mentions into one answer; None if they do not belong together."""
+    gap, last = mention.before, previous.text.rpartition(" ")[2]
+    if listed := _LISTS.fullmatch(gap):
+        if not listed["word"]:
+            return listed["mark"]
+        return " " + listed["word"].replace("as well as", "and") + (listed["roughly"] or "")
+    relates = (
+        gap == "than"  # 2 more than 7
+        or (gap == "of" and last.endswith("%"))  # 20% of 50
+        or (gap in ("by", "in", "below", "per") and not last.isalpha())  # 3 by 5
+        or (gap == "by" and is_measure(last))  # 3 cm by 5 cm
+    )
+    return " " + gap.lstrip(",( ") if relates or _CONTINUES.fullmatch(gap) else None
+
+
+def is_alternative(mention: Mention) -> bool:
+    return bool(_OFFERS_ANOTHER.search(mention.before)) or _is_doubted(mention)
+
+
+def is_option_value(previous: str, mention: Mention) -> bool:
+    """The 14 of "B: 14"."""
+    is_letter = _LETTER.fullmatch(previous) and not _LETTER.fullmatch(mention.text)
+    return bool(is_letter) and mention.before in (":", "(", ".")
+
+
+def _is_doubted(mention: Mention) -> bool:
+    return not DOUBTS.isdisjoint(words_in(mention.before))
+
+
+def _listing(sentence: Sentence, first: int) -> tuple[str, int]:
+    """The mentions that are listed from `first` on, as one text, and the index after them."""
+    text, end = sentence.mentions[first].text, first + 1
+    for mention in sentence.mentions[end:]:
+        joint = link(sentence.mentions[end - 1], mention)
+        # In "15, 3 more than before" and "7, and 3 is extraneous", the 3 is no part of the answer.
+        opens_clause = sentence.gap(end + 1).partition(" ")[0] in _OPENS_CLAUSE
+        if joint is None or (opens_clause and "or" not in joint):
+            break
+        text += f"{joint} {mention.text}"
+        end += 1
+    return text, end
+
+
+def _offers_more(following: str, rest: list[Mention]) -> bool:
+    """Unlike "because x is 1 or 2", which explains, "or it could be 13" offers another answer."""
+    explaining = False
+    conditional = following.lstrip(",( ").startswith("if")
+    for mention in rest:
+        explaining = explaining or bool(_EXPLAINS.search(mention.before))
+        if _is_doubted(mention) or (is_alternative(mention) and not explaining):
+            return True
+        if conditional and mention.before.endswith(("and", "but", ",", ";")):
+            return True  # 12 if n is even, and 13 if it is odd
+    return False
+
+
+def _dangles(following: str) -> bool:
+    """Whether the text was cut off while still in the answer, as in "2 times the" or "5 or"."""
+    said = following.split()
+    is_remark = following.startswith((",", "(")) or _EXPLAINS.search(following)
+    return bool(said) and said[-1] in FUNCTION_WORDS and (said[-1] == "or" or not is_remark)
+
+
+def _with_option(text: str, following: Mention) -> str:
+    """Keeps an option's letter with its value: "14, which is option B" becomes "(B) 14"."""
+    if is_option_value(text, following):
+        return f"({text.strip('$()')}) {following.text}"
+    letter = None if _LETTER.fullmatch(text) else _LETTER.fullmatch(following.text)
+    if letter and following.before.endswith(("option", "choice", "answer", "(")):
+        return f"({letter[1]}) {text}"
+    return text

@@ -1,0 +1,212 @@
+"""Gives a parse tree its meaning, as one of the kinds of value."""
+
+import re
+from itertools import islice, product
+
+from rungwise.grading.english import ARTICLES, stem, words
+from rungwise.grading.limits import UnreadableError
+from rungwise.grading.parsing.quantity import read_quantity
+from rungwise.grading.syntax import Node, apply, number, symbol, variables, walk
+from rungwise.grading.units import NO_UNIT
+from rungwise.grading.values import (
+    EMPTY,
+    Clock,
+    Collection,
+    Matrix,
+    Named,
+    Numeral,
+    Ordered,
+    Quantity,
+    Ratio,
+    Region,
+    Relation,
+    Restated,
+    System,
+    Text,
+    Value,
+)
+
+_CLOCK = re.compile(r"(\d\d?)((?: ?: ?[0-5]\d){0,2}) ?([ap]m)?", re.I | re.A)
+_NOTHING = re.compile(
+    r"(?:there (?:is|are) )?(?:none|(?:empty|null) set|empty|no (?:real |such |possible )?"
+    r"(?:solution|root|value|number)(?: exist)?)"
+)
+_ENDLESS = re.compile(r"(?:there are )?(?:infinitely many|infinite(?: number of)?)(?: \w+)?")
+
+SILENT_WORDS = ARTICLES | words("only")
+_MAX_SIGN_CHOICES = 4
+_MAX_COUNTED = 100
+
+
+def interpret(node: Node) -> Value:
+    match node.op:
+        case "list":
+            return _collection(node.args, node.text)
+        case "set":
+            inner = interpret(node.args[0])
+            if isinstance(inner, Collection) and inner.joiner != "{}":
+                return Collection(inner.items, "{}")
+            return Collection((inner,), "{}")
+        case "empty":
+            return EMPTY
+        case "words":
+            return _words(node.text)
+        case "named":
+            return Named(node.args[0], interpret(node.args[1]))
+        case "relation":
+            return _relation(node)
+        case "union" | "intersection" | "difference" | "such_that" | "reals":
+            return Region(node.op, tuple(map(interpret, node.args)))
+        case "numeral":
+            return Numeral(node.text, int(node.value))
+        case "ratio":
+            return _ratio(node)
+        case "add" if _is_set_difference(node):
+            return interpret(apply("difference", node.args[0], node.args[1].args[0]))
+    if (choices := _sign_choices(node)) is not None:
+        return Collection(tuple(map(interpret, choices)), ",")
+    if matrix := _matrix(node):
+        return matrix
+    if node.op == "tuple":
+        return Ordered(tuple(map(interpret, node.args)), node.text)
+    return read_quantity(node)
+
+
+def _is_set_difference(node: Node) -> bool:
+    return [arg.op for arg in node.args[1:]] == ["neg"] and node.args[1].args[0].op == "set"
+
+
+def _words(text: str) -> Value:
+    phrase = " ".join(stem(word) for word in text.split() if word.lower() not in SILENT_WORDS)
+    if _NOTHING.fullmatch(phrase):
+        return EMPTY
+    if _ENDLESS.fullmatch(phrase):
+        return Quantity(Node("infinity"))
+    return Text(tuple((phrase or text).split()))
+
+
+def _collection(nodes: tuple[Node, ...], joiner: str) -> Value:
+    items: list[Value] = []
+    for node in _counted_out(nodes):
+        item = Text(("...",)) if node.op == "ellipsis" else interpret(node)
+        inner = item.value if isinstance(item, Named) else item
+        if not isinstance(inner, Collection) or inner.joiner == "{}" or _is_conjunction(inner):
+            items.append(item)
+        elif isinstance(item, Named):  # x = ±2
+            items += [Named(item.name, part) for part in inner.items]
+        else:
+            items += inner.items
+    named = [item for item in items if isinstance(item, Named)]
+    if len({item.name for item in named}) == len(items) and joiner != "or":
+        return System(tuple(named))
+    if Text(("...",)) in items:
+        return Ordered(tuple(items), "...")
+    return Collection(tuple(items), joiner)
+
+
+def _counted_out(nodes: tuple[Node, ...]) -> tuple[Node, ...]:
+    """Fills in 2, 4, ..., 10."""
+    if len(nodes) < 4 or nodes[-2].op != "ellipsis":
+        return nodes
+    given = (*nodes[:-2], nodes[-1])
+    if not all(node.op == "number" and node.text.isdigit() for node in given):
+        return nodes
+    *first, last = (int(node.value) for node in given)
+    filled = list(islice(range(first[0], last + 1, max(first[1] - first[0], 1)), _MAX_COUNTED))
+    fits = filled[: len(first)] == first and filled[-1] == last
+    return tuple(map(number, filled)) if fits else nodes
+
+
+def _is_conjunction(collection: Collection) -> bool:
+    return collection.joiner == "and" and isinstance(collection.items[0], Relation)
+
+
+def _relation(node: Node) -> Value:
+    first, *rest = node.args
+    if not set(node.text) <= set("=≈∈"):
+        if "∈" in node.text:
+            raise UnreadableError
+        return Relation(tuple(read_quantity(side).expression for side in node.args), node.text)
+    if node.text == "=" and rest[0].op == "symbol" and not variables(first):
+        first, rest = rest[0], [first]  # 5 = x
+    if len(rest) > 1 and all(side.op == "symbol" for side in node.args):
+        return Relation(node.args, node.text)
+    if not variables(first) and first.op != "call":
+        return Restated(tuple(map(interpret, node.args)))
+    forms = tuple(map(interpret, rest))
+    value = forms[0] if len(forms) == 1 else Restated(forms)
+    if first.op == "tuple" and isinstance(value, Ordered) and len(first.args) == len(value.items):
+        return System(tuple(map(Named, first.args, value.items)))
+    is_name = first.op in ("symbol", "call") and first.text not in variables(rest[-1])
+    if is_name or len(forms) > 1 or not isinstance(value, Quantity):
+        return Named(first, value)
+    return Relation((read_quantity(first).expression, value.expression), "=")
+
+
+def _ratio(node: Node) -> Value:
+    *fields, last = node.args
+    half = last.text if last.op == "measured" else ""
+    fields.append(last.args[0] if half else last)
+    if clock := read_clock(":".join(f.text if f.op == "number" else "?" for f in fields) + half):
+        return clock
+    terms = [read_quantity(term) for term in node.args]
+    if len({term.unit for term in terms} - {NO_UNIT}) > 1:
+        raise UnreadableError
+    return Ratio(tuple(term.expression for term in terms))
+
+
+def _sign_choices(node: Node) -> list[Node] | None:
+    """Each way to settle the ± signs. They are independent, unless a ∓ ties them together."""
+    ops = [part.op for part in walk(node) if part.op in ("plus_minus", "minus_plus")]
+    if not ops:
+        return None
+    if len(ops) > _MAX_SIGN_CHOICES or sum(1 for _ in walk(node)) > 80:
+        raise UnreadableError
+
+    def settle(part: Node, flips: list[bool]) -> Node:
+        args = tuple(settle(arg, flips) for arg in part.args)
+        if part.op not in ("plus_minus", "minus_plus"):
+            return part._replace(args=args)
+        return Node("neg", args) if flips.pop() == (part.op == "plus_minus") else args[0]
+
+    if "minus_plus" in ops:
+        return [settle(node, [flip] * len(ops)) for flip in (False, True)]
+    return [settle(node, list(flips)) for flips in product((False, True), repeat=len(ops))]
+
+
+def _matrix(node: Node) -> Matrix | None:
+    """A matrix, perhaps written as nested lists or with a factor in front."""
+    if node.op == "pow" and node.args[1] == symbol("T") and node.args[0].op in ("matrix", "tuple"):
+        inner = _matrix(node.args[0]) or Matrix((tuple(map(read_quantity, node.args[0].args)),))
+        if len(set(map(len, inner.rows))) > 1:
+            raise UnreadableError
+        return Matrix(tuple(zip(*inner.rows, strict=True)))
+    factors: tuple[Node, ...] = ()
+    if node.op == "neg":
+        node, factors = node.args[0], (number(-1),)
+    elif node.op == "mul":
+        node, factors = node.args[-1], node.args[:-1]
+    nested = node.op == "tuple" and all(
+        n.op == "tuple" and n.text == "[]" for n in (node, *node.args)
+    )
+    if node.op != "matrix" and not nested:
+        return None
+    if sum(1 for _ in walk(*factors)) * sum(len(row.args) for row in node.args) > 500:
+        raise UnreadableError
+    return Matrix(
+        tuple(
+            tuple(read_quantity(apply("mul", *factors, c)) for c in row.args) for row in node.args
+        )
+    )
+
+
+def read_clock(text: str) -> Clock | None:
+    match = _CLOCK.fullmatch(text)
+    if not match or not (match[2] or match[3]) or int(match[1]) > (12 if match[3] else 24):
+        return None
+    fields = [match[1], *match[2].replace(":", " ").split()]
+    hour, *rest = map(int, fields)
+    ratio = None
+    if not match[3] and not any(field.startswith("0") for field in fields):
+        ratio = Ratio(tuple(number(int(field)) for field in fields))
+    return Clock(hour, tuple(rest or [0]), (match[3] or "").lower(), ratio)
