@@ -14,6 +14,8 @@ class _Block(BaseModel):
 
 
 class Table(_Block):
+    """Floats are shown to three figures, None as a dash, and columns of figures flush right."""
+
     columns: Sequence[str]
     rows: Sequence[Sequence[str | int | float | None]]
     caption: str = ""
@@ -33,6 +35,8 @@ class Series(_Block):
 
 
 class LinePlot(_Block):
+    """Series against x. A series named by a model's label keeps that model's colour on a page."""
+
     series: Sequence[Series]
     x_label: str
     y_label: str
@@ -57,7 +61,7 @@ class Gallery(_Block):
 
 class Entry(_Block):
     title: str
-    details: Sequence[Detail]
+    details: Sequence[Detail]  # the `text` of an image or a video is its path on this machine
 
 
 class Catalogue(_Block):

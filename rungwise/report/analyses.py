@@ -19,6 +19,7 @@ from rungwise.core.results import Result
 from rungwise.core.sections import Block, Catalogue, Gallery, LinePlot, Section, Table
 from rungwise.core.trials import storable
 from rungwise.report.folder import SiteFolder
+from rungwise.report.plots import naming_stand_ins
 from rungwise.report.regrade import Regrade, moved_verdicts
 
 _FILE = "analyses.json"
@@ -83,7 +84,11 @@ def sections_of(
     sections: list[Section] = []
     try:
         for section in benchmark.sections(results):
-            sections.append(Section.model_validate(section))
+            blocks = [
+                naming_stand_ins(block, results) if isinstance(block, LinePlot) else block
+                for block in section.blocks
+            ]
+            sections.append(Section(title=section.title, blocks=blocks))
     except Exception as error:  # anyone's code, which must not take the report down with it
         return sections, _reason(error)
     return sections, None
@@ -92,7 +97,8 @@ def sections_of(
 def _placed_sections(
     benchmark: Benchmark[Any], results: Sequence[Result], folder: Path
 ) -> Iterator[PlacedSection]:
-    readable = [result for result in results if _has_readable_trials(result)]
+    damaged = [result.model.label for result in results if not _has_readable_trials(result)]
+    readable = [result for result in results if result.model.label not in damaged]
     sections, failure = sections_of(benchmark, readable) if readable else ([], None)
     for number, section in enumerate(sections):
         blocks = [
@@ -102,7 +108,7 @@ def _placed_sections(
         ]
         yield PlacedSection(title=section.title, blocks=blocks)
     reasons = [f"These could not be worked out. {failure}"] if failure else []
-    if damaged := [result.model.label for result in results if result not in readable]:
+    if damaged:
         reasons.append(f"They leave out {', '.join(damaged)}, whose trials are damaged.")
     if reasons:
         blocks = [Placed(kind="failure", text=reason) for reason in reasons]

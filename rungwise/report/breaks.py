@@ -28,9 +28,9 @@ class Break:
         return f"{self.finding} {self.belief}".strip()
 
 
-def find_break(result: Result) -> Break:
-    """Reads the ladder of the result's headline score."""
-    overall = result.headline
+def find_break(result: Result, view: View | None = None) -> Break:
+    """Reads the result's ladder in `view`, or if it has none there, that of its headline score."""
+    overall = (view.scores(result).get(None) if view else None) or result.headline
     if overall is None:
         return Break(None, "Nothing was scored.", "")
     if overall.score is None:
@@ -41,6 +41,8 @@ def find_break(result: Result) -> Break:
     ladder = [score for score in scores if score.rung is not None and score.score is not None]
     if len(ladder) < 2:
         found = Break(None, f"Scores {estimate(metric, overall)}, with no ladder to climb.", "")
+    elif not getattr(result, "rungs_are_ordered", True):
+        found = _best_and_worst(ladder, metric, result.rung_name)
     elif metric.is_rate and metric.higher_is_better:
         found = _fall_below_half(ladder, metric, result.rung_name)
     else:
@@ -95,6 +97,20 @@ def _first_clear_loss(ladder: Sequence[Score], metric: Metric, rung_name: str) -
         return Break(lost.rung, finding, "The two intervals do not overlap.")
     finding = f"Shows no clear break: at {end} it scores {change}."
     return Break(None, finding, "A loss smaller than the intervals would go unseen.")
+
+
+def _best_and_worst(ladder: Sequence[Score], metric: Metric, rung_name: str) -> Break:
+    """Rungs without an order, such as joints, have no first at which to break."""
+    worst, *_, best = sorted(
+        ladder, key=lambda s: s.score or 0, reverse=not metric.higher_is_better
+    )
+    weakest, strongest = (rung_phrase(rung_name, str(score.rung)) for score in (worst, best))
+    finding = (
+        f"Does worst at {weakest}, with {estimate(metric, worst)}, "
+        f"against {metric.format(best.score)} at {strongest}."
+    )
+    apart = _clearly_worse([best, worst], metric)
+    return Break(None, finding, f"The two intervals {'do not ' * bool(apart)}overlap.")
 
 
 def _clearly_worse(ladder: Sequence[Score], metric: Metric) -> Score | None:

@@ -18,6 +18,7 @@ from rungwise.core.sections import LinePlot, Series
 # The pages' colours on white. Markers differ too, for print in grey.
 _COLOURS = ("#2563c9", "#d9620f", "#12876f", "#b5379b", "#a17a00", "#6a4fd0", "#1593b8", "#c2313f")
 _MARKERS = "osD^vPX*h"
+_WIDTH_CHARACTERS = 90  # of small print under the axes
 _GREY = "#7b818c"
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a label such as `$5` stays text
@@ -36,24 +37,26 @@ _UNDATED: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}
 def draw(plot: LinePlot, categories: Sequence[str], format: str) -> bytes:
     with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = Figure(figsize=(5.5, 3.1))
+        figure = Figure(figsize=(6, 3.1))
         axes = figure.subplots()
         handles = [
             _draw_series(axes, plot, number, categories) for number in range(len(plot.series))
         ]
         _draw_axes(axes, plot, categories)
         if handles:
+            labels = [_shortened(series.label, 70) for series in plot.series]
             axes.legend(
                 handles,
-                [_shortened(series.label, 48) for series in plot.series],
-                loc="upper left",
-                bbox_to_anchor=(1.01, 1),
+                labels,
+                loc="lower left",
+                bbox_to_anchor=(0, 1.03),
+                borderaxespad=0,
                 frameon=False,
-                ncols=1 + (len(handles) - 1) // 16,
+                ncols=max(1, _WIDTH_CHARACTERS // (8 + max(map(len, labels)))),
                 fontsize=7.5,
             )
         axes.annotate(
-            textwrap.fill(_shortened(plot.caption, 600), 100),
+            textwrap.fill(_shortened(plot.caption, 2000), _WIDTH_CHARACTERS),
             xy=(0, 0),
             xycoords=(axes, axes.xaxis.label),
             xytext=(0, -8),
@@ -82,7 +85,7 @@ def _draw_series(axes: Axes, plot: LinePlot, number: int, categories: Sequence[s
     if plot.style == "bars":
         gap = 1 if categories else _smallest_gap(plot)
         places = xs if categories else [x + gap * shift for x in xs]
-        return axes.bar(places, ys, width=0.92 * step * gap, color=colour)[0]
+        return axes.bar(places, ys, width=0.92 * step * gap, color=colour).patches[0]
     dense = plot.style == "lines" and len(xs) > 40
     return axes.plot(
         xs,

@@ -77,6 +77,12 @@ def rank(results: Iterable[Result]) -> list[Ranking]:
     return [_ranking(group, name) for group, name in zip(groups, set_names(groups), strict=True)]
 
 
+def best_first(group: Sequence[Result]) -> list[Result]:
+    """A comparable group in the order of its ranking, and then any results without scores."""
+    ranked = [result for ranking in rank(group) for result in ranking.results]
+    return [*ranked, *(result for result in group if not result.headline)]
+
+
 def set_names(groups: Sequence[Sequence[Result]]) -> list[str]:
     """For each comparable group, the shortest name that no other of its benchmark has."""
     firsts = [group[0] for group in groups]
@@ -104,13 +110,11 @@ def views(results: Iterable[Result]) -> list[View]:
 
 def items_run(result: Result) -> tuple[int, int] | None:
     """How many items a limited run met, and how many the full set has. None if it met all."""
-    if not (score := result.headline):
+    if not (score := result.headline) or not result.scope.population:
         return None
-    full = sum(
-        stratum.items
-        for stratum in result.scope.population
-        if stratum.split in (None, score.split) and stratum.condition in (None, score.condition)
-    )
+    from rungwise.core.statistics import strata_of
+
+    full = sum(s.items for s in strata_of(result.scope.population, score.condition, score.split))
     return (score.items, full) if score.items < full else None
 
 
@@ -144,7 +148,7 @@ def _ranking(group: Sequence[Result], name: str) -> Ranking:
             if competes(result, score)
             else None,
             score,
-            tuple(_marks(result, metric, view, score)),
+            tuple(_marks(result, metric, score)),
             differing.get(result.model.label, {}),
         )
         for result, score in scored
@@ -170,17 +174,17 @@ def stand_ins(results: Iterable[Result]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(r.scope.stand_in for r in results if r.scope.stand_in))
 
 
-def _marks(result: Result, metric: Metric, view: View, score: Score | None) -> Iterator[str]:
+def _marks(result: Result, metric: Metric, score: Score | None) -> Iterator[str]:
     if result.model.is_reference:
         yield "reference"
     if result.imported_from:
         yield f"imported from {result.imported_from}"
-    if score is None:
-        yield f"no score for {view}"
-    elif score.errors:
+    if score is None and (own := result.headline):
+        yield f"measured otherwise: {View.of(own)} {result.metrics[0].format(own.score)}"
+    if score and score.errors:
         yield f"{counted(score.errors, 'error')}: {error_range(metric, score)}"
     elif result.has_errors:
-        yield "errors in another condition or split"
+        yield "errors outside this score"
     if score is not None and score.seeds == 1:
         yield "one training seed"
     if limited := items_run(result):

@@ -4,7 +4,7 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from rungwise.core.errors import RungwiseError
+from rungwise.core.artifact import DamagedError
 from rungwise.core.fingerprint import code_digest
 from rungwise.core.results import Result
 from rungwise.report.folder import SiteFolder
@@ -19,16 +19,18 @@ def leads(site: SiteFolder, ranking: Ranking) -> dict[str, str]:
 
     def build(ahead: Result, behind: Result, folder: Path) -> bool:
         try:
-            # Copies, so that their trials are freed afterwards.
-            text = describe_lead(ranking, ahead.model_copy(), behind.model_copy())
-        except RungwiseError:  # damaged, or with no item in common
+            text = describe_lead(ranking, ahead, behind)
+        except DamagedError:
             text = ""
         (folder / _FILE).write_text(text, encoding="utf-8")
         return bool(text)
 
-    code = code_digest(__name__, "rungwise.core.comparison", "rungwise.core.statistics")
+    code = code_digest(__name__, "rungwise.core.statistics")
     sentences = {}
-    for ahead, behind in pairwise(entry.result for entry in ranking.entries if entry.rank):
+    # Copies, so that only two models' trials are held at a time.
+    for ahead, behind in pairwise(
+        entry.result.model_copy() for entry in ranking.entries if entry.rank
+    ):
         trials = [result.artifacts["trials"] for result in (ahead, behind)]
         identity = [trials, ranking.metric, ranking.view, code]
         address = site.bundle("lead", identity, partial(build, ahead, behind))
@@ -37,19 +39,23 @@ def leads(site: SiteFolder, ranking: Ranking) -> dict[str, str]:
 
 
 def describe_lead(ranking: Ranking, ahead: Result, behind: Result) -> str:
-    """Empty if the two share no item in the ranking's view."""
-    from rungwise.core.comparison.pairing import pair
+    """Of two results without errors. Empty if they share no item in the ranking's view."""
     from rungwise.core.statistics import contrast, finite, sample_of
 
-    metric, view, paired = ranking.metric, ranking.view, pair(behind, ahead)
+    metric, view = ranking.metric, ranking.view
     sides = [
         trials[
             (trials["condition"].fillna("") == (view.condition or ""))
             & (trials["split"].fillna("") == (view.split or ""))
         ]
-        for trials in (paired.candidate, paired.baseline)
+        for trials in (ahead.trials, behind.trials)
     ]
-    first, second = (sample_of(trials, metric, paired.population) for trials in sides)
+    items = [set(trials["item"].to_numpy()) for trials in sides]
+    shared = items[0] & items[1]
+    if items[0] != items[1]:
+        sides = [trials[trials["item"].isin(shared)] for trials in sides]
+    population = ahead.scope.population or behind.scope.population
+    first, second = (sample_of(trials, metric, population) for trials in sides)
     if first is None or second is None:
         return ""
     sign = 1 if metric.higher_is_better else -1
@@ -63,5 +69,5 @@ def describe_lead(ranking: Ranking, ahead: Result, behind: Result) -> str:
     verdict = "is clear" if lead.low > 0 else "could be chance"
     return (
         f"Its lead over the next model {verdict}: {size} ({low} to {high}) "
-        f"on the {counted(sides[0]['item'].nunique(), 'item')} that both met."
+        f"on the {counted(len(shared), 'item')} that both met."
     )

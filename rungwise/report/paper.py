@@ -11,8 +11,8 @@ from rungwise.core.files import write_whole, writing_whole
 from rungwise.core.metrics import Metric, Score
 from rungwise.core.results import Result, comparable_groups, current_results
 from rungwise.core.store import Store
-from rungwise.report.leaderboard import Entry, Ranking, View, items_run, rank
-from rungwise.report.pdfs import PDF_INDEX, index_text, named_plots
+from rungwise.report.leaderboard import Entry, Ranking, View, best_first, items_run, rank
+from rungwise.report.pdfs import PDF_INDEX, PdfLinks, index_text, named_plots
 from rungwise.report.plots import merged_order, render
 from rungwise.report.wording import counted, error_range, listed, sentence, span
 
@@ -51,11 +51,13 @@ def write_pdfs(store: Store, benchmarks: Mapping[str, Benchmark[Any]], folder: P
     plots = {
         name: plot
         for group in comparable_groups(current_results(store))
-        for name, plot in named_plots(group, benchmarks.get(group[0].benchmark))
+        for name, plot in named_plots(best_first(group), benchmarks.get(group[0].benchmark))
     }
+    known = PdfLinks(folder)
     for name, plot in plots.items():
-        with writing_whole(folder / name) as file:
-            file.write(render(plot, "pdf"))
+        if not known.shows(name, plot):
+            with writing_whole(folder / name) as file:
+                file.write(render(plot, "pdf"))
     write_whole(folder / PDF_INDEX, index_text(plots))
     return [folder / name for name in plots]
 
@@ -72,7 +74,8 @@ def _protocol_sentences(result: Result) -> Iterator[str]:
         known_as = [spec] * (spec != label) + [f"revision {revision}"] * bool(revision)
         name = f"{label} ({', '.join(known_as)})" if known_as else label
         if result.imported_from:
-            yield f"The trials of {name} on {data} were imported from {result.imported_from}"
+            origin = f"were imported from {result.imported_from}"
+            yield f"The trials of {name} on {result.dataset} {origin}"
         else:
             yield f"We evaluated {name} on {data} with Rungwise on {result.finished_at:%Y-%m-%d}"
     yield result.scope.protocol

@@ -10,7 +10,7 @@ from rungwise.core.fingerprint import fingerprint, slug
 from rungwise.core.results import Result
 from rungwise.core.sections import LinePlot
 from rungwise.report.analyses import sections_of
-from rungwise.report.leaderboard import views
+from rungwise.report.leaderboard import View, views
 from rungwise.report.plots import checkpoints, drawable, ladder
 
 PDF_INDEX = "pdf/plots.json"
@@ -19,8 +19,14 @@ PDF_INDEX = "pdf/plots.json"
 def named_plots(
     results: Sequence[Result], benchmark: Benchmark[Any] | None
 ) -> Iterator[tuple[str, LinePlot]]:
-    """Every plot of a comparable group, under a name that stays the same when its scores change."""
-    plots = [(f"ladder {view}", ladder(results, view)) for view in views(results)]
+    """The plots of a comparable group, under names that stay the same when its scores change."""
+    # The headline metric in every condition and split, and the other metrics in the headline's.
+    headlines = {View.of(result.headline) for result in results if result.headline}
+    plots = [
+        (f"ladder {view}", ladder(results, view))
+        for view in views(results)
+        if any(view.metric == own.metric or view.setting == own.setting for own in headlines)
+    ]
     if steps := checkpoints(results):
         plots.append(("checkpoints", steps))
     for section in sections_of(benchmark, results)[0] if benchmark else ():
@@ -44,11 +50,15 @@ class PdfLinks:
             index = dict(json.loads((folder / PDF_INDEX).read_bytes()))
         except (OSError, ValueError, TypeError):
             index = {}
-        self._names = {
-            str(digest): name
+        self._digests = {
+            name: str(digest)
             for name, digest in index.items()
             if name.startswith("pdf/") and (folder / name).is_file()
         }
+        self._names = {digest: name for name, digest in self._digests.items()}
+
+    def shows(self, name: str, plot: LinePlot) -> bool:
+        return self._digests.get(name) == _digest(plot)
 
     def __call__(self, plot: LinePlot) -> str | None:
         return self._names.get(_digest(plot)) if self._names else None

@@ -32,14 +32,17 @@ def ladder(results: Sequence[Result], view: View | None = None) -> LinePlot:
             lines = [(shown.setting or "main", results[0], shown) for shown in own]
     name = (view or first.view).metric
     metric = next(m for result in results for m in result.metrics if m.name == name)
+    has_subject = not all(result.model.is_reference for result in results)
     series = [
-        Series(label=label, points=points, muted=result.model.is_reference and len(results) > 1)
+        Series(label=label, points=points, muted=result.model.is_reference and has_subject)
         for label, result, shown in lines
         if (points := _rung_points(shown.scores(result)))
     ]
     only_view = lines[0][2] if len({shown for _, _, shown in lines}) == 1 else View(name)
     subject = f"{first.title}, {listed([ranking.name for ranking in rankings])}: {only_view}"
-    return _score_plot(series, metric, first.rung_name, subject, results)
+    plot = _score_plot(series, metric, first.rung_name, subject, results)
+    ordered = getattr(results[0], "rungs_are_ordered", True)
+    return plot if ordered else plot.model_copy(update={"style": "dots"})
 
 
 def checkpoints(results: Sequence[Result]) -> LinePlot | None:
@@ -64,6 +67,13 @@ def render(plot: LinePlot, format: Literal["png", "svg", "pdf"]) -> bytes:
 
     drawn = drawable(plot)
     return draw(drawn, categories(drawn), format)
+
+
+def naming_stand_ins(plot: LinePlot, results: Sequence[Result]) -> LinePlot:
+    """`plot` with the results' stand-ins in its caption, which goes wherever the plot goes."""
+    notes = [f"Stand-in: {phrase}" for phrase in stand_ins(results) if phrase not in plot.caption]
+    caption = " ".join(filter(None, map(sentence, [plot.caption, *notes])))
+    return plot.model_copy(update={"caption": caption})
 
 
 def drawable(plot: LinePlot) -> LinePlot:
@@ -127,13 +137,13 @@ def _score_plot(
     caption = [f"{subject}, with 95% intervals."]
     if failing := [result.model.label for result in results if result.has_errors]:
         caption.append(f"Trials that ended in an error are left out ({listed(failing)}).")
-    caption += [sentence(f"Stand-in: {stand_in}") for stand_in in stand_ins(results)]
     name = spoken(metric.name)
     unit = f" ({metric.unit})" if metric.unit and metric.unit not in name else ""
-    return LinePlot(
+    plot = LinePlot(
         series=series,
         x_label=x_label,
         y_label=name + unit,
         caption=" ".join(caption),
         percent=metric.is_rate,
     )
+    return naming_stand_ins(plot, results)

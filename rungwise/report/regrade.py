@@ -33,15 +33,11 @@ class Regrade(BaseModel):
 
 def earlier_scoring(history: Sequence[Result]) -> Result | None:
     """The latest result before the current one that scored the same records differently."""
-
-    def records(result: Result) -> dict[str, str]:
-        return {s: id_ for s, id_ in result.artifacts.items() if s not in ("trials", "scores")}
-
     current = history[-1]
-    if not current.headline or not records(current):
+    if not current.headline or not _records(current):
         return None
     for earlier in reversed(history[:-1]):
-        if records(earlier) != records(current) or not earlier.headline:
+        if not earlier.headline or _records(earlier) != _records(current):
             break
         if earlier.artifacts["trials"] != current.artifacts["trials"]:
             return earlier
@@ -71,3 +67,10 @@ def moved_verdicts(before: Result, now: Result) -> Regrade | None:
         worsened=int((~improved).sum()),
         moves=[Move(**row) for row in listed.where(listed.notna(), None).to_dict("records")],
     )
+
+
+def _records(result: Result) -> str | None:
+    """The content of the stage before the trials. Earlier stages may depend on the grader."""
+    stages = list(result.artifacts)
+    before = stages[: stages.index("trials")]
+    return result.artifacts[before[-1]].rpartition("/")[2] if before else None

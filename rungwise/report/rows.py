@@ -31,6 +31,7 @@ VIDEOS = (".mp4",)
 _CHUNK_BYTES = 400_000
 _FEWEST_ROWS, _MOST_ROWS = 10, 2000  # in a chunk
 _MOST_CHOICES = 300  # in a filter
+_FIRST_CHARACTER = ord("0")
 
 Column = dict[str, Any]
 
@@ -60,14 +61,15 @@ def write_trials(result: Result, folder: Path) -> bool:
             "details": _details(cells, media),
         }
         _write_script(folder / f"rows-{number}.js", chunk)
-    headline = result.metrics[0] if result.metrics else Metric(name="")
+    headline = result.metrics[0]
     values = (metrics | usage).get(headline.key, pa.nulls(len(trials), pa.float64()))
+    is_right_or_wrong = headline.is_rate and set(pc.unique(values).to_pylist()) <= {0, 1, None}
     index = {
         "count": len(trials),
         "perChunk": per_chunk,
         "filters": list(_filters(result, trials, factors, outcomes(headline, values))),
-        "scores": _numbers(values),
-        "metric": {"name": headline.key, "higherIsBetter": headline.higher_is_better},
+        "scores": None if is_right_or_wrong else _numbers(values),
+        "higherIsBetter": headline.higher_is_better,
         "sampled": bool(pc.max(trials["sample"]).as_py()),
     }
     _write_script(folder / "rows.js", index)
@@ -137,9 +139,11 @@ def _filters(
     ordered = trials.group_by("rung").aggregate([("rung_order", "min")]).sort_by("rung_order_min")
     for (key, label), values in columns.items():
         column = _coded(values)
-        if column["values"] and (key == "rung" or len(column["values"]) <= _MOST_CHOICES):
+        if 0 < len(column["values"]) <= _MOST_CHOICES:
             order = {"order": ordered["rung"].drop_null().to_pylist()} if key == "rung" else {}
-            yield {"key": key, "label": label, **column, **order}
+            # One character a row, which a browser reads far sooner than a list of numbers.
+            codes = "".join([chr(_FIRST_CHARACTER + code) for code in column["codes"]])
+            yield {"key": key, "label": label, "values": column["values"], "codes": codes, **order}
 
 
 def _details(cells: "pa.Array", media: _MediaCopier) -> Column:

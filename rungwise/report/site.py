@@ -27,7 +27,7 @@ from rungwise.report.analyses import analyse
 from rungwise.report.checks import gather
 from rungwise.report.folder import INDEX, SiteFolder
 from rungwise.report.history import runs
-from rungwise.report.leaderboard import Ranking, rank, set_names
+from rungwise.report.leaderboard import Ranking, best_first, rank, set_names
 from rungwise.report.leads import leads
 from rungwise.report.regrade import earlier_scoring
 from rungwise.report.templating import Templates
@@ -88,21 +88,19 @@ def _plan(
     chapters = []
     named = zip(groups, set_names(groups), strict=True)
     for benchmark, own in groupby(named, key=lambda pair: pair[0][0].benchmark):
-        # The set that the most models met opens the chapter.
-        sets = sorted(own, key=lambda pair: (pair[0][0].request.profile == "smoke", -len(pair[0])))
+        sets = sorted(own, key=lambda pair: _interest(pair[0]), reverse=True)
         is_plain = re.fullmatch(r"[a-z0-9-]{1,60}", benchmark) and benchmark != "index"
         stem = benchmark if is_plain else slug(benchmark)
         pages: list[Page] = []
         for group, name in sets:
             ranking = next((replace(found, name=name) for found in rank(group)), None)
-            ranked = ranking.results if ranking else []
             keys = (f"{benchmark}/{result.request.key}" for result in group)
             source = (benchmark, group[0].dataset)
             pages.append(
                 Page(
                     stem=f"{stem}_{slug(name)}" if pages else stem,
                     name=name,
-                    results=[*ranked, *(result for result in group if not result.headline)],
+                    results=best_first(group),
                     ranking=ranking,
                     benchmark=benchmarks.get(benchmark),
                     verdicts=_verdicts_on(group, groups, verdicts),
@@ -112,6 +110,13 @@ def _plan(
             )
         chapters.append(pages)
     return chapters
+
+
+def _interest(group: Sequence[Result]) -> tuple[int, ...]:
+    """Decides which set opens a benchmark: one with scores, at full size, of the most models."""
+    scored = [result for result in group if result.headline]
+    models = sum(not result.model.is_reference for result in scored)
+    return bool(scored), group[0].request.profile != "smoke", models, len(scored)
 
 
 def _verdicts_on(

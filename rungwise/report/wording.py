@@ -73,6 +73,13 @@ def rung_phrase(rung_name: str, rung: str) -> str:
 
 
 def setting_value(value: Any) -> str:
+    """A setting as people would write it: text without quotes, and a list without brackets."""
     if value is None:
         return "none"
+    if isinstance(value, list) and all(type(part) is int or _is_name(part) for part in value):
+        return ", ".join(map(str, value)) or "none"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str) and bool(re.fullmatch(r"[\w.-]+", value))

@@ -66,7 +66,7 @@ def test_a_score_in_another_condition_is_not_ranked_against_the_rest(store):
     results = [stored(store, m, trials_of([m != "b"], condition=c)) for m, c in conditions.items()]
     (ranking,) = rank(results)
     assert places(ranking) == [(1, "a"), (2, "b"), (None, "easy")]
-    assert ranking.entries[2].marks == ("no score for accuracy, short-answer",)
+    assert ranking.entries[2].marks == ("measured otherwise: accuracy, options 100.0%",)
 
 
 def test_only_the_settings_that_differ_are_shown(store):

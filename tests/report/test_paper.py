@@ -7,13 +7,13 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from rungwise.core.sections import LinePlot, Point, Series
+from rungwise.core.sections import LinePlot, Point, Section, Series
 from rungwise.core.store import Store
 from rungwise.core.trials import Stratum
 from rungwise.report.paper import latex_table, protocol_paragraph, write_pdfs
 from rungwise.report.plots import checkpoints, drawable, ladder, merged_order, render
 from rungwise.report.site import build_site
-from support.reports import stored
+from support.reports import Toy, stored
 from support.scored import ladder as climbed
 from support.scored import trials_of
 
@@ -149,3 +149,16 @@ def test_a_pdf_is_linked_only_while_it_shows_the_current_scores(store, tmp_path)
     stored(store, "m", climbed([4, 1], 4))
     assert ".pdf" not in page()
     assert write_pdfs(store, {}, tmp_path / "site") == [pdf]
+
+
+def test_a_benchmarks_own_plot_names_the_stand_in_and_gets_its_pdf(store, limited, tmp_path):
+    def sections(results):
+        series = [Series(label=r.model.label, points=[Point(x=1, y=1)]) for r in results]
+        return [Section(title="Own", blocks=[LinePlot(series=series, x_label="", y_label="")])]
+
+    stored(store, "worse", climbed([1, 0], 10))
+    stored(store, "a-poor-one", climbed([0, 0], 10))
+    benchmarks = {"toy": Toy(sections)}
+    _, own = write_pdfs(store, benchmarks, tmp_path)
+    page = (build_site(store, benchmarks, [], tmp_path).parent / "toy.html").read_text()
+    assert f'Stand-in: made-up problems. <a href="{own.relative_to(tmp_path).as_posix()}"' in page

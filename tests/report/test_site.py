@@ -38,6 +38,7 @@ class Lab:
 
     def records(self, name, **checks):
         def build(out):
+            out.write_json("records.json", name)
             for check, findings in checks.items():
                 out.record_check(check, findings)
 
@@ -192,7 +193,9 @@ def test_a_benchmark_that_only_ingests_gets_its_checks_and_sections(lab):
 def test_a_regrade_shows_the_verdicts_that_moved_and_fresh_responses_do_not(lab):
     def grade(values, records):
         trials = [replace(t, answer=f"x{t.metrics}") for t in trials_of(values, rung=1)]
-        lab.add(trials=trials, changes={"artifacts.responses": lab.records(records)})
+        # An audit of the data by the grader changes along with the grader.
+        earlier = {"responses": lab.records(records), "audit": lab.records(str(values))}
+        lab.add(trials=trials, changes={f"artifacts.{k}": id_ for k, id_ in earlier.items()})
         lab.build()
         return lab.text()
 

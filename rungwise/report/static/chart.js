@@ -90,7 +90,8 @@ class Chart {
     const xLines = xLabels.map((label) => wrapped(label, room / CHARACTER_PX));
     const lineCount = extent(xLines.map((lines) => lines.length))[1];
     const slanted = plot.categories.length > 0 && (longest(xLines.flat()) > room || lineCount > 3);
-    const [top, bottom] = [30, 30 + Math.max(190, Math.min(310, width * 0.38))];
+    const tallest = this.figure.closest("#ladder") || this.series.length > 4 ? 310 : 220;
+    const [top, bottom] = [30, 30 + Math.max(190, Math.min(tallest, width * 0.38))];
     const height = bottom + (slanted ? longest(xLabels) * 0.65 + 40 : 32 + 14 * lineCount);
     const toX = (value) => left + inner * x.place(value);
     const toY = (value) => bottom - (bottom - top) * y.place(value);

@@ -132,8 +132,8 @@ async function renderMath(node, { oneLine = false } = {}) {
     let prose = piece.source.replaceAll("\\$", () => "$");
     if (standsAlone(pieces[n - 1])) prose = prose.trimStart();
     if (standsAlone(pieces[n + 1])) prose = prose.trimEnd();
-    return prose;
+    const paragraphs = oneLine ? [prose] : prose.split(/(?:\r?\n){2,}/);
+    return paragraphs.flatMap((paragraph, place) => (place ? [html("span", { class: "gap" }), paragraph] : [paragraph]));
   });
   node.replaceChildren(...nodes.flat());
-  node.dataset.rendered = "";
 }

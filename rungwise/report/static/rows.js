@@ -106,7 +106,7 @@ class RowList {
       .filter(({ key, values }) => values.length > 1 || this.chosen.has(key))
       .map(({ key, label, values, order }) => this.menu(key, label, order ?? values.toSorted(natural), "all"));
     if (this.models) menus.unshift(this.menu("model", "model", [...this.models.keys()], null));
-    if (scores?.some((score) => score && score !== 1)) menus.push(this.menu("order", "order", ["worst first", "best first"], "as run"));
+    if (scores) menus.push(this.menu("order", "order", ["worst first", "best first"], "as run"));
     const focused = this.filters.contains(document.activeElement) && document.activeElement.name;
     this.filters.replaceChildren(...menus, html("label", { class: "search" }, "search", search));
     [...this.filters.querySelectorAll("select")].find((select) => select.name === focused)?.focus();

@@ -4,6 +4,11 @@
 const CHUNKS_KEPT = 40;
 const CHUNKS_AHEAD = 4; // loaded while the current one is searched
 
+/** A filter's codes are a character for each row, counted from "0". */
+function codeAt(codes, row) {
+  return codes.charCodeAt(row) - 48;
+}
+
 class Source {
   static async open(address) {
     return new Source(address, await loadScript(`${address}.js`));
@@ -25,16 +30,16 @@ class Source {
 
   /** The rows that have the `chosen` value of each filter, in the order asked for. */
   select(chosen) {
-    const { count, filters, scores, metric } = this.index;
+    const { count, filters, scores, higherIsBetter } = this.index;
     let rows = chosen.has("row")
       ? [Number(chosen.get("row"))].filter((row) => Number.isInteger(row) && row >= 0 && row < count)
       : Array.from({ length: count }, (_, row) => row);
     for (const { key, values, codes } of filters.filter((filter) => chosen.has(filter.key))) {
       const code = values.indexOf(chosen.get(key));
-      rows = code < 0 ? [] : rows.filter((row) => codes[row] === code);
+      rows = code < 0 ? [] : rows.filter((row) => codeAt(codes, row) === code);
     }
     if (!scores || !chosen.has("order")) return rows;
-    const sign = (chosen.get("order") === "best first") === metric.higherIsBetter ? -1 : 1;
+    const sign = (chosen.get("order") === "best first") === higherIsBetter ? -1 : 1;
     return rows.sort((a, b) => isNaN(scores[a]) - isNaN(scores[b]) || sign * (scores[a] - scores[b]) || 0);
   }
 
@@ -79,7 +84,7 @@ class Source {
       answer: chunk.answer?.[n],
       sample: sampled ? chunk.sample[n] : null,
       score: scores?.[row],
-      tags: new Map(filters.map(({ key, label, values, codes }) => [key, { label, value: values[codes[row]] }])),
+      tags: new Map(filters.map(({ key, label, values, codes }) => [key, { label, value: values[codeAt(codes, row)] }])),
       factors: own(chunk.factors).filter(([, value]) => value != null),
       numbers: own(chunk.numbers).filter(([, value]) => !isNaN(value)),
       details,
