@@ -1,4 +1,4 @@
-"""How often intervals cover the truth, in a few seeded runs. perf/coverage.py makes many."""
+"""How often intervals cover the truth, in a few seeded runs. perf/interval_coverage.py makes many."""
 
 import numpy as np
 

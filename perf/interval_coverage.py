@@ -1,6 +1,6 @@
 """How often the 95% intervals cover the truth, and how often the regression check cries wolf.
 
-    python perf/coverage.py [--runs 2000]
+    python perf/interval_coverage.py [--runs 2000]
 
 The experiments are simulated, and are those of tests/support/simulations.py.
 """
