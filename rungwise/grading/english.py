@@ -28,6 +28,14 @@ FUNCTION_WORDS = (
     ARTICLES | COPULAS | PREPOSITIONS | SUBORDINATORS | CONNECTIVES | AUXILIARIES | PRONOUNS
 )
 
+# A value that follows one of these is a result.
+RESULT_VERBS = COPULAS | words(
+    """get gets got gives give giving yields obtain leaves leaving has have had makes make made
+    needs need costs cost earns earned pays paid pay spends spent takes take took totals total
+    totaling remain remains find found comes come simplifies evaluates
+    choose pick select measures"""
+)
+
 NEGATIONS = words("not no never neither nor cannot can't isn't aren't wasn't won't don't doesn't")
 DOUBTS = words("maybe perhaps possibly alternatively might unsure unclear")
 
@@ -59,7 +67,7 @@ def words_in(text: str) -> list[str]:
 def stem(word: str) -> str:
     """Folds case and plurals, well enough that two spellings of one noun meet."""
     word = word.lower()
-    if len(word) <= 3 or word.endswith("ss"):
+    if len(word) <= 3 or word.endswith(("ss", "is", "us")):
         return word
     if word.endswith("ies"):
         return word[:-3] + "y"

@@ -45,7 +45,7 @@ def test_each_math500_solution_is_right_for_its_own_answer_and_wrong_for_another
     problems = rows("math500_test")
     for problem, other in zip(problems, problems[1:] + problems[:1], strict=True):
         assert grade(problem["answer"], problem["solution"]).correct, problem["unique_id"]
-        if other["answer"] != problem["answer"]:
+        if other["answer"].removeprefix("x=") != problem["answer"].removeprefix("x="):
             assert not grade(other["answer"], problem["solution"]).correct, problem["unique_id"]
 
 

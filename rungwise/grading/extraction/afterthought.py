@@ -13,6 +13,7 @@ _RETRACTS = pattern(
     r"""^\D{0,200}?\b(?:that|this|it)(?: answer| result)?
         (?:(?: is| was|'s) (?:wrong|incorrect|not right|not correct|a mistake)
         | (?:can't|cannot|isn't|doesn't) (?:be |seem |look )?(?:right|correct))
+    |^\W{0,9}(?:is|was) (?:wrong|incorrect|not (?:right|correct|the answer))
     |\b(?:i(?: have|'ve)? made an? (?:\w+ )?(?:mistake|error)|i was wrong|i retract|scratch that
         |my mistake|oops|correction(?=\W?:)|actually,? no(?=[.,!])
         |wait[,.!— ]{1,4}no|no[,.! ]{1,4}wait)\b""",
@@ -23,7 +24,7 @@ _FINDS_FAULT = pattern(
     \b[^\n]{0,160}?\b
     (?:forgot|missed|mis(?:count|read|calc)\w*|overlooked|(?:over|under|double[- ])count\w*|twice
         |left out|should (?:be|have)|meant?|make that|instead|wrong)\b
-    |\b(?:actually|wait|no),? (?:it is|it's|there are)\b|\bis actually\b""",
+    |\b(?:actually|wait|no),? (?:i think )?(?:it is|it's|there are)\b|\bis actually\b""",
     re.I,
 )
 _TURNS = re.compile(r"\b(?:But|However|Wait|Actually|Hmm|On (?:reflection|closer))\b")

@@ -32,7 +32,7 @@ _LEAD_IN = re.compile(r"(?:[\s:：,>]|\*\*|__|```[a-z]*|(?:(?<=\n)[-–—]|[•
 _PLAIN_NUMBER = re.compile(r"(-?\d{1,30}(?:\.\d{1,30})?)\.?\s*")
 _CLOSING_TAG = re.compile(r"</\w*answer", re.I)
 _BULLET = re.compile(r"\n *(?:[-*•]|\d[.)]) +")
-_EQUATIONS = re.compile(r"(?:[$*]*[a-z]\w? ?=[^=\n]+(?:\n|$)){2,9}")
+_ONE_A_LINE = re.compile(r"(?:(?:[$*]*[a-z]\w? ?=[^=\n]+|-?\d+(?:[./]\d+)?)(?:\n|$)){2,9}")
 _GIVES_REASON = re.compile(r",? (?:because|since)\b")
 _ARITHMETIC = re.compile(r"[\d\s.,$]+[-+*/×x][^=]*=")
 _IS_A_VALUE = re.compile(r"no |none|infinite|all real|(?:the )?empty", re.I)
@@ -72,7 +72,7 @@ def extract(response: str) -> Extraction:
             return _settle(afterthought(statement, text[end:], emphatic=emphatic), denied)
     if weak and weak[0].kind != "bound":
         return _settle(afterthought(weak[0], text[weak[1] :], emphatic=False), denied)
-    statement = None if cut_off else conclusion(text)
+    statement = None if cut_off else conclusion(text[weak[1] :] if weak else text)
     if weak and (statement is None or statement.kind == "bound"):
         statement = weak[0]
     return _settle(statement, denied) if statement else _UNSTATED
@@ -153,8 +153,8 @@ def _read(text: str, marker: Marker) -> tuple[Statement | None, int]:
     if _BULLET.search(text, marker.end - 1, start + 3):
         items = _BULLET.split("\n" + rest.partition("\n\n")[0])
         rest = ", ".join(item.strip() for item in items if item.strip())
-    elif listed := _EQUATIONS.match(rest):
-        rest = listed[0].rstrip().replace("\n", ",") + rest[len(listed[0].rstrip()) :]
+    elif listed := _ONE_A_LINE.match(rest):
+        rest = ", ".join(dict.fromkeys(listed[0].strip().split("\n")))
     clause, length = next(sentences(rest), ("", len(rest)))
     if length > MAX_ANSWER_CHARS:
         reason = _GIVES_REASON.search(clause)

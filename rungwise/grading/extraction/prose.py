@@ -9,6 +9,7 @@ from rungwise.grading.english import (
     FILLERS,
     NEGATIONS,
     PREPOSITIONS,
+    RESULT_VERBS,
     words,
     words_in,
 )
@@ -28,15 +29,12 @@ _CLAUSE_CUE = pattern(
     r"""(?P<main>\b(?:so|then|thus|hence|therefore|implies|means|giving|total of)\b
         |(?:which|that|this) (?:is|equals|gives|makes|leaves
             |(?:simplifies|reduces|translates|comes) to)$)
-    |(?P<aside>\($|\b(?:because|since|as|which|where|while|whereas|after|if|when|although|out of
+    |(?P<aside>\((?![^)]*\))
+        |\b(?:because|since|as|which|where|while|whereas|after|if|when|although|out of
         |instead|rather|compared|(?:up|down) from)\b|, (?:and |but )?not\b)
     |(?P<comma>,)"""
 )
-_RESULT_VERBS = COPULAS | words(
-    """get gets got gives give giving yields obtain leaves leaving has have had makes make made
-    needs need costs cost earns earned pays paid pay spends spent takes take took totals total
-    totaling remain remains find found comes come simplifies evaluates choose pick select"""
-)
+_DENIALS = NEGATIONS | words("unlikely rule ruled eliminate eliminated reject exclude discard")
 _INTRODUCES = pattern(
     r"""(?::|\b(?:giving|for|has|gives) an? (?:\w+ ){1,2}of
     |\b(?:leaving|leaves|left|up)(?: \w+)? with)$"""
@@ -44,6 +42,9 @@ _INTRODUCES = pattern(
 _LONE_VARIABLE = re.compile(r"(?:\$|\\\()? ?[a-z] ?(?:\$|\\\))?")
 _SETS_VARIABLE = re.compile(r"\W{0,3}[a-z] ?=[^=]*$")
 
+# "the square of 12" and "different from 12" are not 12.
+_DERIVES = re.compile(r"the (?!value|total|result)\w+ of|\w+ from")
+_NAMES_A_TUPLE = re.compile(r"(?i)(?:the|an?)(?: [a-z]+){1,2} \([^ ,]{1,20},")
 _END_OF_PHRASE = pattern(
     r"[,;:] | [(–—-]|[.!]$| (?:because|since|as|which|so|based|given|for|with|when)\b"
 )
@@ -60,6 +61,8 @@ def read_marked(text: str) -> Statement | None:
     sentence = scan(text)
     lead = words_in(sentence.gap(0))
     if sentence.mentions and FILLERS.issuperset(lead):
+        if _is_lone_variable(sentence.mentions[0]) and sentence.gap(1) in COPULAS:
+            return _conclude(sentence)  # x is 18
         return commit(sentence, 0, "value")
     if re.match(r"(?i)(?:all|any|every) (?:positive )?real", text):
         return Statement("words", text.rstrip("."))
@@ -67,8 +70,12 @@ def read_marked(text: str) -> Statement | None:
         if words_in(sentence.gap(1))[:1] == ["but"] and len(sentence.mentions) > 1:
             return commit(sentence, 1, "value")
         return Statement("denied", sentence.mentions[0].text)
+    if len(sentence.mentions) == 1 and _DERIVES.fullmatch(sentence.gap(0)) and "=" not in text:
+        return Statement("bound")
+    if _NAMES_A_TUPLE.match(text):
+        return commit(sentence, 0, "told") if sentence.mentions else None
     phrase = _END_OF_PHRASE.split(text, maxsplit=1)[0]
-    is_name = len(lead) == 1 and text[0].isupper() and _RESULT_VERBS.isdisjoint(words_in(phrase))
+    is_name = len(lead) == 1 and text[0].isupper() and RESULT_VERBS.isdisjoint(words_in(phrase))
     if text.startswith(":", len(phrase)) or (scan(phrase).mentions and not is_name):
         return _conclude(sentence)
     return _read_words(text, phrase)  # "Tuesday, since ...", or a name like "Quadrant II"
@@ -114,7 +121,7 @@ def _conclude(sentence: Sentence) -> Statement | None:
     ]
     chosen = next((i for rank in ranks for i in reversed(starts) if rank(mentions[i])), starts[-1])
     clause = " ".join(mention.before for mention in mentions[: chosen + 1]).rpartition(",")[2]
-    if not NEGATIONS.isdisjoint(words_in(mentions[chosen].before)[-3:]):
+    if not _DENIALS.isdisjoint(words_in(mentions[chosen].before)[-3:]):
         return Statement("denied", mentions[chosen].text)
     if not DOUBTS.isdisjoint(words_in(clause)) or clause.endswith(("could be", "may be")):
         return HEDGED
@@ -150,7 +157,7 @@ def _is_result(mention: Mention) -> bool:
     if _is_lone_variable(mention):
         return False
     said = [w for w in words_in(mention.before) if w not in FILLERS and w not in NEGATIONS]
-    if _INTRODUCES.search(mention.before) or not _RESULT_VERBS.isdisjoint(said[-1:]):
+    if _INTRODUCES.search(mention.before) or not RESULT_VERBS.isdisjoint(said[-1:]):
         return True
     # "in 3 + 3 = 6 ways" is a result, and "at x = 6" is not.
     is_setting = _is_circumstance(mention) and _SETS_VARIABLE.match(mention.text)

@@ -46,6 +46,7 @@ _WORD = re.compile(
 )
 _OPERATORS = words("+ * / = ^ ** × · ÷ − < > <= >= ≤ ≥ ≠ ≈ ± ∪")
 _SIGNS = frozenset("*/^·%°()[]{}\\$:&")
+_CONTINUING = "+-−*/×·÷=≈^&"
 _EMPHASIS = '*_`"“”'
 _ALSO_ENGLISH = words("min max floor ceiling comb factorial binomial union log")
 _ENDS_A_NUMBER = re.compile(r"(?:[\d$%°]|\\\)|\d [a-z ]{2,})$")
@@ -114,6 +115,10 @@ def scan(sentence: str) -> Sentence:
         if core and (depth > 0 or _is_maths(core, previous, following)):
             if growing and depth <= 0 and _opens_aside(mentions[-1].text, chunks[i - 1 : i + 6]):
                 gap, growing, core = ["("], False, core[1:]
+            elif growing and nouns and core[0] not in _CONTINUING and not is_measure(previous):
+                # The word in between was a verb: 12 boxes hold 96 pens.
+                mentions[-1].text = mentions[-1].text.rpartition(" ")[0]
+                gap, growing = [previous.lower()], False
             if growing:
                 mentions[-1].text += " " + core
             else:

@@ -21,7 +21,10 @@ _MENTIONS = pattern(
     |\b(?:wrong|incorrect|previous|earlier|first|initial|original|naive|tempting|common|partial
         |intermediate)(?: answer(?: \w+){{1,2}})?$"""
 )
-_OTHER_BRANCH = re.compile(r"\W*(?:but )?(?:if not|if,? (?:instead|however)|otherwise)\b")
+_OTHER_BRANCH = re.compile(
+    r"\W*(?:but )?(?:if not|if,? (?:instead|however)|otherwise|or|perhaps)\b"
+)
+_OFFERS_ANOTHER = re.compile(r"answer is .{1,60}\b(?:or|perhaps|maybe|possibly) the $")
 _SUPPOSES = re.compile(r"\b(?:if|had|otherwise|without)\b")
 _OPENS_WITH_IF = re.compile(r"\W*(?:but )?if\b")
 _ANNOUNCES = re.compile(r"answer is|\\boxed")
@@ -44,6 +47,8 @@ def stance(lower: str, at: int) -> Stance:
     own = lead + _SENTENCE_BREAK.split(lower[at : at + 120], maxsplit=1)[0]
     if "answer would" in own and _SUPPOSES.search(own):
         return "supposed"
+    if _OFFERS_ANOTHER.search(lead):
+        return "branched"
     previous = next((sentence for sentence in reversed(earlier) if sentence.strip()), "")
     if _ANNOUNCES.search(previous) and (
         _OTHER_BRANCH.match(lead) or (_OPENS_WITH_IF.match(lead) and _OPENS_WITH_IF.match(previous))

@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-from rungwise.grading.english import COPULAS, DOUBTS, FUNCTION_WORDS, words, words_in
+from rungwise.grading.english import COPULAS, DOUBTS, FUNCTION_WORDS, NEGATIONS, words, words_in
 from rungwise.grading.extraction.sentences import Mention, Sentence
 from rungwise.grading.patterns import pattern
 from rungwise.grading.units import is_measure
@@ -46,7 +46,8 @@ _BOUND_BEFORE = pattern(
 )
 _BOUND_AFTER = pattern(
     r"""[,( ]*(?:or (?:more|less|fewer|greater|higher|lower|so|something|above|below|thereabouts)
-    |at (?:least|most|minimum|maximum)|plus|minus|doubled|halved)\b"""
+    |or (?:maybe|perhaps|possibly)|and (?:a bit|some|change)\b(?! \w)|to the power
+    |at (?:least|most|minimum|maximum)|plus|minus|negative|doubled|halved)\b"""
 )
 _DENIED_AFTER = pattern(
     r"""[, ]*(?:fails|does not|doesn't|isn't|cannot
@@ -54,14 +55,17 @@ _DENIED_AFTER = pattern(
         (?:is|are|was) (?:not|wrong|incorrect|impossible|too))\b"""
 )
 _OPENS_CLAUSE = COPULAS | words("than of does fails has would gives")
+_WANTS_MORE = words("a an the and of to by")
+_CONDITIONS = words("if when for with under")
+_KNOWN = FUNCTION_WORDS | NEGATIONS
 _LETTER = re.compile(r"[$(]*([A-J])[)$]*")
 
 
 def commit(sentence: Sentence, first: int, kind: Literal["value", "told"]) -> Statement:
     """The answer that starts at one mention, with whatever is listed after it."""
-    text, end = _listing(sentence, first)
+    text, end = _listing(sentence, first, greedy=kind == "value")
     following, rest = sentence.gap(end), sentence.mentions[end:]
-    if sentence.after.endswith("?") or _offers_more(following, rest):
+    if sentence.after.endswith("?") or _offers_more(sentence, end):
         return HEDGED
     if not rest and _dangles(following):
         return HEDGED
@@ -84,7 +88,7 @@ def link(previous: Mention, mention: Mention) -> str | None:
         return " " + listed["word"].replace("as well as", "and") + (listed["roughly"] or "")
     relates = (
         gap == "than"  # 2 more than 7
-        or (gap == "of" and last.endswith("%"))  # 20% of 50
+        or (gap == "of" and bool(re.search(r"%$|/|frac", last)))  # 20% of 50
         or (gap in ("by", "in", "below", "per") and not last.isalpha())  # 3 by 5
         or (gap == "by" and is_measure(last))  # 3 cm by 5 cm
     )
@@ -105,11 +109,13 @@ def _is_doubted(mention: Mention) -> bool:
     return not DOUBTS.isdisjoint(words_in(mention.before))
 
 
-def _listing(sentence: Sentence, first: int) -> tuple[str, int]:
+def _listing(sentence: Sentence, first: int, *, greedy: bool) -> tuple[str, int]:
     """The mentions that are listed from `first` on, as one text, and the index after them."""
     text, end = sentence.mentions[first].text, first + 1
     for mention in sentence.mentions[end:]:
         joint = link(sentence.mentions[end - 1], mention)
+        if joint is None and greedy and mention.before.isalpha() and mention.before not in _KNOWN:
+            joint = " " + mention.before  # "5 versus 6" is not 5, whatever the word means
         # In "15, 3 more than before" and "7, and 3 is extraneous", the 3 is no part of the answer.
         opens_clause = sentence.gap(end + 1).partition(" ")[0] in _OPENS_CLAUSE
         if joint is None or (opens_clause and "or" not in joint):
@@ -119,24 +125,29 @@ def _listing(sentence: Sentence, first: int) -> tuple[str, int]:
     return text, end
 
 
-def _offers_more(following: str, rest: list[Mention]) -> bool:
+def _offers_more(sentence: Sentence, end: int) -> bool:
     """Unlike "because x is 1 or 2", which explains, "or it could be 13" offers another answer."""
     explaining = False
-    conditional = following.lstrip(",( ").startswith("if")
-    for mention in rest:
+    condition = words_in(sentence.gap(end))[:1]
+    for i, mention in enumerate(sentence.mentions[end:], end):
         explaining = explaining or bool(_EXPLAINS.search(mention.before))
         if _is_doubted(mention) or (is_alternative(mention) and not explaining):
             return True
-        if conditional and mention.before.endswith(("and", "but", ",", ";")):
-            return True  # 12 if n is even, and 13 if it is odd
+        # 12 if n is even, and 13 otherwise; 12 with the ends and 13 with one more
+        parallel = not _CONDITIONS.isdisjoint(condition) and words_in(sentence.gap(i + 1))[:1] in (
+            condition,
+            ["otherwise"],
+        )
+        if parallel and mention.before.endswith(("and", "but", ",", ";")):
+            return True
     return False
 
 
 def _dangles(following: str) -> bool:
     """Whether the text was cut off while still in the answer, as in "2 times the" or "5 or"."""
-    said = following.split()
+    last = following.rpartition(" ")[2]
     is_remark = following.startswith((",", "(")) or _EXPLAINS.search(following)
-    return bool(said) and said[-1] in FUNCTION_WORDS and (said[-1] == "or" or not is_remark)
+    return last == "or" or (last in _WANTS_MORE and not is_remark)
 
 
 def _with_option(text: str, following: Mention) -> str:

@@ -20,7 +20,9 @@ _SCALES = {
     "dozen": 12,
     "hundred": 100,
     "thousand": 10**3,
+    "lakh": 10**5,
     "million": 10**6,
+    "crore": 10**7,
     "billion": 10**9,
     "trillion": 10**12,
 }
@@ -70,7 +72,10 @@ _PHRASES = rules(
     (r"\bnegative infinity", "-infinity"),
     (rf"{_OPERAND} (?:times|multiplied by)\b{_STARTS_OPERAND}", " *"),
     (rf"{_OPERAND} (?:over|divided by|out of)\b{_STARTS_OPERAND}", " /"),
-    (rf"{_OPERAND} (?:raised )?to the (?:power (?:of )?)?(-?\d+)(?:th)?(?: power)?", r"^{\1}"),
+    (
+        rf"{_OPERAND} (?:raised )?to the (?:power (?:of )?)?(-?\d+|[b-z]\b)(?:th)?(?: power)?",
+        r"^{\1}",
+    ),
     (r" squared\b", "^2"),
     (r" cubed\b", "^3"),
     (rf"{_OPERAND} factorial\b", "! "),
