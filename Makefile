@@ -3,14 +3,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+MESA := libegl1 libgl1-mesa-dri libopengl0
 DEMO_MODEL := hf:HuggingFaceTB/SmolLM2-360M-Instruct
 
-.PHONY: demo test lint browser constraints
+.PHONY: demo test lint browser renderer constraints
 
 demo: .venv/installed
 	$(BIN)/rungwise run harp --source sample --model $(DEMO_MODEL)
 
-test: lint browser
+test: lint browser renderer
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed-dev
@@ -23,6 +24,13 @@ lint: .venv/installed-dev
 browser:
 	@command -v chromium >/dev/null || ! command -v apt-get >/dev/null || [ "$$(id -u)" != 0 ] \
 		|| (apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium)
+
+# The simulator's cameras need OpenGL. Where no back end works, this installs Mesa's software one.
+renderer: .venv/installed
+	@$(BIN)/python -c 'from rungwise.sim.backend import rendering_context as r; r()' 2>/dev/null \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq \
+			&& DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $(MESA); } \
+		|| echo "Cameras will not work. On Debian or Ubuntu: sudo apt-get install $(MESA)"
 
 # Pins what is in .venv now. Run it after changing the dependencies in pyproject.toml.
 constraints: .venv/installed-dev

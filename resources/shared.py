@@ -1,4 +1,4 @@
-"""The resources that all benchmarks share: lab, store, hub, compute, language models, progress."""
+"""The resources that all benchmarks share: lab, store, hub, compute, robot, models, progress."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,11 +12,11 @@ from rungwise.lab.lab import Lab
 from rungwise.language import LanguageModels
 from rungwise.resources.config import config_fields
 
-SHARED_KEYS = frozenset({"lab", "store", "hub", "compute", "language_models", "progress"})
+SHARED_KEYS = frozenset({"lab", "store", "hub", "compute", "robot", "language_models", "progress"})
 
 
 def shared_resources(lab: Lab) -> dict[str, dg.ResourceDefinition]:
-    """Each starts from the lab file. The Launchpad can change the hub, compute and budget."""
+    """Each starts from the lab file. The Launchpad can change the hub, compute, robot, budget."""
     budget = lab.declared.budget
 
     def language_models(context: dg.InitResourceContext) -> Iterator[LanguageModels]:
@@ -35,6 +35,7 @@ def shared_resources(lab: Lab) -> dict[str, dg.ResourceDefinition]:
         ),
         "hub": _configurable(lab.declared.hub, "Where pretrained models and data sets come from."),
         "compute": _configurable(lab.declared.compute, "Device, precision and threads."),
+        "robot": _configurable(lab.declared.robot, "The simulator, and its worker processes."),
         "language_models": dg.ResourceDefinition(
             language_models,
             config_schema={"budget_usd": dg.Field(float, is_required=False)},
@@ -58,7 +59,7 @@ def from_injected(injected: Any) -> Resources:
         injected.hub,
         injected.compute,
         injected.progress,
-        [injected.language_models],
+        [injected.language_models, injected.robot],
     )
 
 

@@ -47,6 +47,7 @@ def diagnose(lab_file: Path | None = None) -> Iterator[Diagnosis]:
         "store", lambda: f"{len(current_results(lab.store))} results in {lab.store.root}"
     )
     yield _attempt("compute", lambda: _compute(lab))
+    yield _attempt("rendering", _rendering)
     working, faults = lab.benchmarks.working()
     yield Diagnosis("benchmarks", "ok", ", ".join(working))
     yield from (Diagnosis("benchmarks", "broken", str(fault)) for fault in faults)
@@ -88,3 +89,9 @@ def _compute(lab: Lab) -> str:
     gpu_unused = shutil.which("nvidia-smi") and torch.version.cuda is None
     hint = "; there is an NVIDIA driver, but this torch has no CUDA" if gpu_unused else ""
     return f"{device}, {precision}, {torch.get_num_threads()} threads{hint}"
+
+
+def _rendering() -> str:
+    from rungwise.sim.backend import rendering_context
+
+    return f"{rendering_context()[0]}, for the cameras of MuJoCo {installed_version('mujoco')}"

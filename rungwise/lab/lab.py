@@ -84,7 +84,7 @@ class Lab:
         return self.models.get(text) or Model.parse(text)
 
     def changed(self, overrides: Mapping[str, Any]) -> "Lab":
-        """This lab with other compute, hub or budget settings."""
+        """This lab with other compute, hub, robot or budget settings."""
         if not overrides:
             return self
         declared = merged(self.declared.model_dump(exclude_unset=True), overrides)
@@ -97,6 +97,7 @@ class Lab:
 
         declared, budget = self.declared, self.declared.budget
         with LanguageModels(budget_usd=budget.run_usd, daily_budget_usd=budget.daily_usd) as models:
+            others = [models, declared.robot]
             yield Resources(
-                self.store, declared.hub, declared.compute, progress or Progress(), [models]
+                self.store, declared.hub, declared.compute, progress or Progress(), others
             )

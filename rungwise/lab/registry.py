@@ -71,7 +71,8 @@ class Registry(Mapping[str, Benchmark[Any]]):
             entry.name: entry.load for entry in entry_points(group=ENTRY_POINT_GROUP)
         }
         for package in pkgutil.iter_modules(benchmarks.__path__):
-            loaders[package.name.replace("_", "-")] = partial(_built_in, package.name)
+            for name, module in _declarations_in(package.name):
+                loaders[name.replace("_", "-")] = partial(_built_in, module)
         for path in self._plugins:
             for benchmark in _in_file(path):
                 if benchmark.name in loaders:
@@ -80,8 +81,15 @@ class Registry(Mapping[str, Benchmark[Any]]):
         return loaders
 
 
-def _built_in(package: str) -> object:
-    return importlib.import_module(f"{benchmarks.__name__}.{package}").BENCHMARK
+def _declarations_in(package: str) -> list[tuple[str, str]]:
+    """Names and modules. A package is one benchmark, or has one in each module of its `suites`."""
+    folders = [str(Path(folder, package, "suites")) for folder in benchmarks.__path__]
+    suites = [suite.name for suite in pkgutil.iter_modules(folders)]
+    return [(f"{package}-{s}", f"{package}.suites.{s}") for s in suites] or [(package, package)]
+
+
+def _built_in(module: str) -> object:
+    return importlib.import_module(f"{benchmarks.__name__}.{module}").BENCHMARK
 
 
 def _in_file(path: Path) -> list[Benchmark[Any]]:

@@ -18,6 +18,7 @@ from rungwise.core.hub import Hub
 from rungwise.core.model import Model
 from rungwise.core.request import Profile
 from rungwise.core.settings import Settings
+from rungwise.sim import Robot
 
 
 class _WithSettings(Settings):
@@ -169,6 +170,7 @@ class LabFile(Settings):
     store: str | None = None
     compute: Compute = Compute()
     hub: Hub = Hub()
+    robot: Robot = Robot()
     watch: dict[str, Watch] = {}
     schedules: dict[str, Schedule] = {}
     regression: Regression | None = None

@@ -61,6 +61,9 @@ models:
 #   precision: auto  # float32, bfloat16 or float16
 #   threads: 2
 
+# robot:
+#   workers: 2  # processes that simulate at once; by default one for each core
+
 # hub:
 #   endpoint: https://huggingface.co
 #   token_env: HF_TOKEN

@@ -1,0 +1,88 @@
+"""What the two benchmarks share, which is all but their tasks and their claims."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rungwise.benchmarks.libero import stages
+from rungwise.benchmarks.libero.bddl import task_files
+from rungwise.benchmarks.libero.declarations import METRICS
+from rungwise.benchmarks.libero.settings import MODELS, LiberoSettings, profiles
+from rungwise.benchmarks.libero.tasks import Task
+from rungwise.core.benchmark import Benchmark
+from rungwise.core.digests import content_digest
+from rungwise.core.findings import CheckReport
+from rungwise.core.fingerprint import fingerprint
+from rungwise.core.model import REFERENCES, Model, ModelIdentity
+from rungwise.core.request import Profile
+from rungwise.core.resources import Resources
+from rungwise.core.stage import Evaluation, Stage
+
+if TYPE_CHECKING:
+    from rungwise.core.results import Result
+    from rungwise.core.sections import Section
+
+_SMOKE_TASKS = 3
+
+
+class Libero(Benchmark[LiberoSettings]):
+    rung_name = "kind of task"
+    settings_type = LiberoSettings
+    profiles = profiles()
+    metrics = METRICS
+    default_models = (*REFERENCES, *MODELS)
+    # Subsets of the training tasks, which a model names after a colon: `bpp:strict`.
+    training_sets: Sequence[str] = ()
+
+    @staticmethod
+    @abstractmethod
+    def generate() -> list[Task]:
+        """Every task, with its split."""
+
+    def stages(self) -> Sequence[Stage[LiberoSettings]]:
+        return stages.stages(self.generate)
+
+    def accepts(self, model: Model) -> bool:
+        has_set = model.kind in MODELS and model.name in self.training_sets
+        return model.is_reference or model.spec in MODELS or has_set
+
+    def identify(self, evaluation: Evaluation[LiberoSettings]) -> ModelIdentity:
+        """The weights are made here, so only their pretrained parts have revisions."""
+        settings, model, pretrained = evaluation.settings, evaluation.model, {}
+        if model.kind == "language":
+            pretrained["text_encoder"] = settings.text_encoder
+        if settings.policy.backbone and not model.is_reference and model.kind != "blind":
+            pretrained["backbone"] = settings.policy.backbone
+        revisions = {
+            part: content_digest(evaluation.store, Path(name))
+            if Path(name).is_dir()
+            else evaluation.resources.hub.pin(name)
+            for part, name in pretrained.items()
+        }
+        return ModelIdentity(
+            revision=fingerprint(revisions) if revisions else None, facts=revisions
+        )
+
+    def default_limit(self, source: str | None, profile: Profile, model: Model) -> int | None:
+        return _SMOKE_TASKS if profile == "smoke" and source is None else None
+
+    def recognises(self, path: Path) -> bool:
+        return any(file.suffix.lower() == ".bddl" for file in task_files(path))
+
+    def check(self, path: Path, options: Mapping[str, Any]) -> CheckReport:
+        from rungwise.benchmarks.libero.ingestion import read_source
+
+        jitter_m = self.resolve_settings("cpu", options).jitter_m
+        _, findings = read_source(path, jitter_m, unsupported="warning")
+        return CheckReport("libero", {"tasks": len(task_files(path))}, findings)
+
+    def sections(self, results: Sequence["Result"]) -> Sequence["Section"]:
+        from rungwise.benchmarks.libero.sections import sections
+
+        return list(sections(results))
+
+    def export(self, result: "Result", folder: Path, resources: Resources) -> None:
+        from rungwise.benchmarks.libero.export import export
+
+        export(result, folder, resources)

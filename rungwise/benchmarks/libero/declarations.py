@@ -1,0 +1,19 @@
+"""The metrics and checks of both benchmarks, and what their numbers stand for."""
+
+from rungwise.core.metrics import Metric
+from rungwise.core.stage import Check
+
+WRONG_PROMPT = "wrong-prompt"
+METRICS = (Metric(name="success"), Metric(name="strict_success"))
+STAND_IN = "rebuilt scenes, not comparable with official LIBERO scores"
+# Raise one when its results change. tests/benchmarks/libero/test_versions.py tells when.
+VERSIONS = {"episodes": 1, "demonstrations": 1, "training": 1}
+
+TASKS_ARE_VALID = Check("tasks_are_valid", "Each task file is well formed, and builds a scene.")
+NO_LEAK = Check("no_held_out_task_is_trained_on", "None has a training task's start and goal.")
+STARTS_AS_STATED = Check("initial_predicates_hold", "Every episode starts as its task says.")
+STARTS_UNSOLVED = Check("goal_does_not_hold_at_start", "No episode starts with its task done.")
+REPLAYS = Check("demonstrations_replay_to_success", "Replayed afresh, each meets the strict rule.")
+ALL_DEMONSTRATED = Check(
+    "every_task_is_demonstrated", "The expert gave as many as were asked for.", blocking=False
+)

@@ -1,0 +1,40 @@
+"""A LIBERO problem as a task for the simulator.
+
+from rungwise.sim.environment import TabletopEnv
+env = TabletopEnv(LiberoTask(read_problem(Path("turn_on_the_stove.bddl"))))
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rungwise.benchmarks.libero import layout
+from rungwise.benchmarks.libero.bddl import read_problem
+from rungwise.benchmarks.libero.problem import Problem
+from rungwise.benchmarks.libero.rules import Referee
+from rungwise.benchmarks.libero.scenes import beyond_us, scene_of
+from rungwise.core.errors import RungwiseError
+from rungwise.sim.scene import Scene
+from rungwise.sim.world import World
+
+__all__ = ["LiberoTask", "read_problem"]
+
+
+@dataclass(frozen=True)
+class LiberoTask:
+    problem: Problem
+    jitter_m: float = 0.04
+
+    def __post_init__(self) -> None:
+        for _, cause in beyond_us(self.problem):
+            raise RungwiseError(f"'{self.problem.language}' cannot be simulated: {cause}")
+
+    @property
+    def scene(self) -> Scene:
+        return scene_of(self.problem)
+
+    def arrange(self, world: World, rng: np.random.Generator) -> None:
+        layout.arrange(self.problem, world, self.jitter_m, rng)
+
+    def referee(self, world: World) -> Referee:
+        return Referee(self.problem, world)

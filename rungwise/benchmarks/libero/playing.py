@@ -1,0 +1,168 @@
+"""Episodes: playing them, replaying them, and keeping them. An episode is a seed and actions."""
+
+import base64
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rungwise.benchmarks.libero.declarations import STARTS_AS_STATED, STARTS_UNSOLVED
+from rungwise.benchmarks.libero.environment import LiberoTask
+from rungwise.benchmarks.libero.problem import Problem
+from rungwise.benchmarks.libero.rules import faults_at_start
+from rungwise.benchmarks.libero.settings import LiberoSettings
+from rungwise.core.artifact import Artifact, Draft
+from rungwise.core.findings import Finding
+from rungwise.core.stage import Step
+from rungwise.sim import Robot
+from rungwise.sim.arm import ACTION_SIZE
+from rungwise.sim.environment import TabletopEnv
+from rungwise.sim.poses import Floats
+
+EPISODES_FILE = "episodes.parquet"
+Job = TypeVar("Job")
+_GRID = 1000  # actions are rounded to thousandths as they are taken, so that replays are exact
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """Where every episode of one evaluation is played."""
+
+    robot: Robot
+    jitter_m: float
+    max_steps: int
+
+    @classmethod
+    def of(cls, step: Step[LiberoSettings]) -> "Simulator":
+        return cls(step.resources.get(Robot), step.settings.jitter_m, step.settings.max_steps)
+
+    def start(self, problem: Problem, seed: int) -> TabletopEnv:
+        task = LiberoTask(problem, self.jitter_m)
+        env = self.robot.environment(task, image_px=None, max_steps=self.max_steps)
+        env.reset(seed=seed)
+        return env
+
+    def replay(self, problem: Problem, episode: "Episode") -> Iterator[TabletopEnv]:
+        """The environment before each action, and after the last."""
+        env = self.start(problem, episode.seed)
+        for action in episode.actions:
+            yield env
+            env.step(action)
+        yield env
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    seed: int
+    actions: Floats  # (steps, 7), as taken
+    intended: Floats  # the same, before any noise
+    metrics: Mapping[str, float]
+    start_faults: Mapping[str, str] = field(default_factory=dict)  # by code
+
+    def to_json(self) -> dict[str, Any]:
+        both = np.rint(_GRID * np.stack([self.actions, self.intended])).astype("<i2")
+        text = base64.b64encode(both.tobytes()).decode()
+        return {
+            "seed": self.seed,
+            "both": text,
+            "metrics": self.metrics,
+            "faults": self.start_faults,
+        }
+
+    @classmethod
+    def from_json(cls, entry: Mapping[str, Any]) -> "Episode":
+        both = np.frombuffer(base64.b64decode(entry["both"]), "<i2").reshape(2, -1, ACTION_SIZE)
+        return cls(
+            entry["seed"], both[0] / _GRID, both[1] / _GRID, entry["metrics"], entry["faults"]
+        )
+
+
+class Play:
+    """An episode under way."""
+
+    def __init__(self, simulator: Simulator, problem: Problem, seed: int) -> None:
+        self.seed, self.env, self.is_over = seed, simulator.start(problem, seed), False
+        faults = faults_at_start(problem, self.env.world, simulator.jitter_m)
+        self._start_faults = {code: cause for code, _, cause in faults}
+        self._steps: list[tuple[Floats, Floats]] = []
+        self._metrics: dict[str, float] = {}
+
+    def take(self, action: NDArray[Any], noise: Floats | float = 0) -> None:
+        intended = _on_grid(action)
+        taken = _on_grid(intended + noise)
+        _, _, is_done, out_of_time, self._metrics = self.env.step(taken)
+        self._steps.append((taken, intended))
+        self.is_over = is_done or out_of_time
+
+    def finish(self, actions: Iterator[Floats], noises: Iterator[Floats] | None = None) -> Episode:
+        while not self.is_over:
+            self.take(next(actions), next(noises) if noises else 0)
+        return self.episode
+
+    @property
+    def episode(self) -> Episode:
+        taken, intended = np.array(self._steps).swapaxes(0, 1)
+        return Episode(self.seed, taken, intended, self._metrics, self._start_faults)
+
+
+def journalled(
+    step: Step[LiberoSettings],
+    identity: Mapping[str, Any],
+    jobs: Mapping[str, Job],
+    work: Callable[[Job], dict[str, Any]],
+    label: str,
+) -> dict[str, Any]:
+    """Each job's outcome by its key. Only what no earlier run has finished is worked on."""
+    with step.journal(identity) as journal:
+        entries = journal.read(jobs)
+        missing = [key for key in jobs if key not in entries]
+        outcomes = step.resources.get(Robot).map(work, [jobs[key] for key in missing])
+        with step.resources.progress.task(label, len(jobs), len(entries)) as advance:
+            for key, outcome in zip(missing, outcomes, strict=True):
+                journal.append(key, outcome)
+                entries[key] = outcome
+                advance(1)
+    return entries
+
+
+def write_episodes(out: Draft, episodes: Sequence[Episode], **columns: Sequence[Any]) -> None:
+    def nested(arrays: list[Floats]) -> pa.Array:
+        values = np.concatenate([np.empty((0, ACTION_SIZE)), *arrays]).astype(np.float32)
+        steps = pa.FixedSizeListArray.from_arrays(values.ravel(), ACTION_SIZE)
+        return pa.LargeListArray.from_arrays(np.cumsum([0, *map(len, arrays)]), steps)
+
+    own = {
+        "seed": [episode.seed for episode in episodes],
+        "metrics": [episode.metrics for episode in episodes],
+        "actions": nested([episode.actions for episode in episodes]),
+        "intended": nested([episode.intended for episode in episodes]),
+    }
+    out.write_table(EPISODES_FILE, pa.table({**columns, **own}))
+    out.metadata |= {"episodes": len(episodes), "steps": sum(len(e.actions) for e in episodes)}
+
+
+def read_episodes(artifact: Artifact) -> Iterator[tuple[dict[str, Any], Episode]]:
+    """Each episode, with the rest of its row."""
+    table = artifact.read_table(EPISODES_FILE)
+    rows = table.drop_columns(["actions", "intended"]).to_pylist()
+    for row, *cells in zip(rows, table["actions"], table["intended"], strict=True):
+        taken, intended = (_on_grid(cell.values.flatten().to_numpy()) for cell in cells)
+        shape = (-1, ACTION_SIZE)
+        yield (
+            row,
+            Episode(row["seed"], taken.reshape(shape), intended.reshape(shape), row["metrics"]),
+        )
+
+
+def check_starts(out: Draft, faults: Sequence[tuple[str, Mapping[str, str]]]) -> None:
+    """`faults` pairs a task's name with the faults at the start of one of its episodes."""
+    for check, code in ((STARTS_AS_STATED, "start-differs"), (STARTS_UNSOLVED, "solved-at-start")):
+        causes = {name: found[code] for name, found in faults if code in found}
+        out.record_check(check.name, [Finding("error", code, *each) for each in causes.items()])
+
+
+def _on_grid(action: NDArray[Any]) -> Floats:
+    return np.rint(np.minimum(np.maximum(action, -1), 1) * float(_GRID), dtype=float) / _GRID

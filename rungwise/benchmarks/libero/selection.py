@@ -1,0 +1,58 @@
+"""Which tasks a model trains on, and which it is evaluated on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rungwise.benchmarks.libero.settings import LiberoSettings
+from rungwise.benchmarks.libero.tasks import Task
+from rungwise.core.sampling import spread_over_rungs
+from rungwise.core.stage import Evaluation
+
+_SMOKE_TRAINING_TASKS = 4
+
+
+@dataclass(frozen=True)
+class Selection:
+    training: list[Task]  # none for a reference
+    whole: list[Task]  # what is evaluated without a limit
+    evaluated: list[Task]
+
+    @property
+    def demonstrated(self) -> list[Task]:
+        """An evaluated task's demonstrations are its prompts."""
+        return list({task.key: task for task in (*self.evaluated, *self.training)}.values())
+
+
+def training_set(tasks: Sequence[Task], name: str = "") -> list[Task]:
+    """The published training tasks, or the subset that a model's spec names after its colon."""
+    training = [task for task in tasks if not task.held_out]
+    match name:
+        case "no-second-steps":
+            return [task for task in training if task.kind != "second_step"]
+        case "strict":  # four held-out chains are otherwise trained on in reverse
+            goals = {frozenset(t.problem.goal) for t in tasks if t.held_out}
+            return [task for task in training if frozenset(task.problem.goal) not in goals]
+        case "three-tasks":
+            return _sample(training, 3)
+    return training
+
+
+def select(
+    generated: Sequence[Task], from_source: Sequence[Task], evaluation: Evaluation[LiberoSettings]
+) -> Selection:
+    model, request, seen_tasks = (
+        evaluation.model,
+        evaluation.request,
+        evaluation.settings.seen_tasks,
+    )
+    training = training_set(generated, model.name)
+    if request.profile == "smoke" and not model.is_reference:
+        training = _sample(training, _SMOKE_TRAINING_TASKS)
+    seen = _sample(training, None if seen_tasks == "all" else seen_tasks)
+    own = [*(task for task in generated if task.held_out), *seen]
+    whole = sorted(from_source or own, key=lambda task: not task.held_out)
+    return Selection([] if model.is_reference else training, whole, _sample(whole, request.limit))
+
+
+def _sample(tasks: Sequence[Task], count: int | None) -> list[Task]:
+    return spread_over_rungs(tasks, count, key=lambda task: task.name, rung=lambda task: task.rung)

@@ -1,0 +1,122 @@
+"""The settings of both benchmarks, and the models that are trained on them."""
+
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeInt, field_validator
+
+from rungwise.core.request import Profile
+from rungwise.core.settings import Settings, merged, validated
+from rungwise.core.stage import Evaluation
+from rungwise.policies import BatchSettings, PolicySettings
+from rungwise.training import TrainingSettings
+
+Changes = dict[str, Any]
+MODELS: dict[str, Changes] = {
+    "bpp": {},
+    "language": {"policy": {"conditioner": "none"}},  # the instruction is one more vector
+    "goal-image": {"policy": {"conditioner": "goal-image"}},
+    "blind": {"policy": {"prompt_parts": ("proprioception", "actions")}},
+}
+
+
+class Recipe(Settings):
+    """All that decides a trained policy, besides its demonstrations and its seed."""
+
+    image_px: int = Field(64, ge=8, le=512, multiple_of=8)
+    stride: int = Field(4, ge=1, le=20)
+    """Control steps from one look to the next. The policy's own steps are each this many."""
+    text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """For `language`: a pretrained text encoder's Hub id or folder."""
+    policy: PolicySettings = PolicySettings()
+    batch: BatchSettings = BatchSettings()
+    training: TrainingSettings = TrainingSettings()
+
+
+class LiberoSettings(Recipe):
+    jitter_m: float = Field(0.04, ge=0, le=0.1)
+    """How far each way a start may vary. 0 keeps the files' own regions, which give 0.01."""
+    max_steps: int = Field(550, ge=1, le=10_000)
+    demonstrations: int = Field(20, ge=1)
+    """Of each task."""
+    action_noise: float = Field(0.15, ge=0, le=1)
+    """Demonstrations are disturbed by none, half and all of this in turn."""
+    seen_tasks: NonNegativeInt | Literal["all"] = 20
+    """How many training tasks are evaluated beside the held-out ones. A `--source` runs whole."""
+    rollouts: int = Field(20, ge=1)
+    """For each task."""
+    seeds: tuple[NonNegativeInt, ...] = Field((0,), min_length=1)
+    """A policy is trained with each, and the scores cover them all."""
+
+    @field_validator("seeds")
+    @classmethod
+    def _once_each(cls, seeds: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(sorted(set(seeds)))
+
+
+def recipe_for(evaluation: Evaluation[LiberoSettings]) -> Recipe:
+    shared = evaluation.settings.model_dump(include=set(Recipe.model_fields))
+    return validated(Recipe, merged(shared, MODELS[evaluation.model.kind]))
+
+
+def profiles(cpu_demonstrations: int = 20) -> dict[Profile, Changes]:
+    policy = {
+        "width": 96,
+        "layers": 2,
+        "attention": "dot-product",
+        "history_steps": 1,
+        "chunk_steps": 4,
+        "chunk_overlap_steps": 0,
+        "head": "regression",
+        "head_widths": [256, 256],
+        "horizon_steps": 2,
+        "executed_steps": 1,
+    }
+    cpu = {
+        "demonstrations": cpu_demonstrations,
+        "policy": policy,
+        "batch": {"prompts": 16, "windows": 8},
+        "training": {"updates": 20_000},
+    }
+    smoke = {
+        "demonstrations": 1,
+        "seen_tasks": 2,
+        "rollouts": 1,
+        "max_steps": 320,
+        "image_px": 16,
+        "stride": 8,
+        "policy": {"width": 16, "layers": 1, "heads": 2, "head_widths": [16]},
+        "batch": {"prompts": 2, "windows": 4},
+        "training": {"updates": 4},
+    }
+    paper = {
+        "demonstrations": 50,
+        "rollouts": 50,
+        "seeds": [0, 1, 2],
+        "image_px": 128,
+        "policy": {
+            "width": 768,
+            "backbone": "openai/clip-vit-base-patch16",
+            "augment_images": True,
+            "fuse_tokens": False,
+            "layers": 6,
+            "heads": 8,
+            "chunk_steps": 5,
+            "head": "diffusion",
+            "head_network": "unet",
+            "head_widths": [256, 512, 1024],
+            "predicts": "noise",
+            "noise_levels": 50,
+            "sampling_steps": 16,
+            "horizon_steps": 4,
+            "executed_steps": 3,
+        },
+        "batch": {"prompts": 1, "windows": 100},
+        "training": {
+            "updates": 40_000,
+            "optimizer": "adamw",
+            "learning_rate": 5e-5,
+            "schedule": "cosine",
+            "clip_norm": 0.3,
+        },
+    }
+    return {"smoke": merged(cpu, smoke), "cpu": cpu, "paper": merged(cpu, paper)}

@@ -1,0 +1,1 @@
+"""Each module here is one benchmark: `chain.py` is `libero-chain`."""

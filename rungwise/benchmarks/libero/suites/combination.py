@@ -1,0 +1,20 @@
+"""LIBERO-Gen Combination."""
+
+from rungwise.benchmarks.libero.benchmark import Libero
+from rungwise.benchmarks.libero.claims import beats_baselines, language_suffices_for_three_tasks
+from rungwise.benchmarks.libero.combination import combination_tasks
+
+
+class Combination(Libero):
+    name = "libero-combination"
+    title = "LIBERO-Gen Combination"
+    description = "Move a bowl between two places that were each trained on, but never together."
+    generate = staticmethod(combination_tasks)
+    training_sets = ("three-tasks",)
+    claims = (
+        *beats_baselines(bpp=79.1, language=69.9, goal_image=47.9),
+        language_suffices_for_three_tasks(),
+    )
+
+
+BENCHMARK = Combination()
