@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rungwise.core.trials import storable
 from rungwise.episodes.faults import Fault, FaultError
 from rungwise.episodes.files import open_parquet, read_json_lines, reading_parquet
 from rungwise.episodes.info import V2, V3, Info, is_count
@@ -56,7 +57,7 @@ def read_tasks(root: Path, info: Info, faults: list[Fault]) -> dict[int, str] | 
             elif index in tasks:
                 faults.append(Fault("bad-metadata", file, f"{place} repeats task {index}"))
             else:
-                tasks[row["task_index"]] = text
+                tasks[row["task_index"]] = storable(text)
     except FaultError as error:
         faults.append(error.fault)
         return None
@@ -155,7 +156,7 @@ def _whole(value: Any) -> Any:
 
 def _episode(row: Mapping[str, Any], listed_in: str, info: Info) -> Episode:
     index, length = int(row["episode_index"]), int(row["length"])
-    tasks = (row["tasks"],) if isinstance(row["tasks"], str) else tuple(row["tasks"])
+    tasks = tuple(map(storable, [row["tasks"]] if isinstance(row["tasks"], str) else row["tasks"]))
 
     def path(template: str, prefix: str, **camera: str) -> str:
         if info.layout is V2:

@@ -50,10 +50,11 @@ class Dataset:
         return self.episodes[index]
 
     def feature(self, key: str) -> Feature:
-        if key in self.info.features:
-            return self.info.features[key]
+        """Counters are as the format defines them, however they are declared."""
         if key in COUNTERS:
             return Feature(key, COUNTERS[key], (1,))
+        if key in self.info.features:
+            return self.info.features[key]
         raise UsageError(f"{self.root} has no feature '{key}'. {suggest(key, self.info.features)}")
 
     def read(self, episode: int, keys: Sequence[str] | None = None) -> dict[str, Array]:

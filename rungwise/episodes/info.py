@@ -196,6 +196,8 @@ def _parse_feature(key: str, entry: Any) -> Feature:
         raise refuse("The key would lead a path outside the data set", "unsafe-path")
     if not isinstance(entry, dict) or not isinstance(entry.get("dtype"), str):
         raise refuse("The feature has no `dtype`")
+    if key in COUNTERS and not NUMERIC.fullmatch(entry["dtype"]):
+        raise refuse(f"`dtype` is {entry['dtype']!r:.40}, but the format has {COUNTERS[key]}")
     shape = entry.get("shape")
     if not isinstance(shape, list) or not all(is_count(size) and size for size in shape):
         raise refuse(f"`shape` is {shape!r:.40}, not a list of positive whole numbers")

@@ -74,7 +74,7 @@ class _FramePlaces(Sequence[str]):
 def run_suites(dataset: Dataset, episodes: Sequence[int]) -> tuple[list[Finding], list[Finding]]:
     """What the episode suite and the frame suite find in these episodes."""
     entries = [dataset.episodes[index] for index in episodes]
-    read = {index: rows for index in episodes if (rows := _frame_rows(dataset, index))}
+    read = {index: rows for index in episodes if (rows := frame_rows(dataset, index))}
     episode_table = {
         "episode": list(episodes),
         "length": [entry.length for entry in entries],
@@ -93,7 +93,9 @@ def run_suites(dataset: Dataset, episodes: Sequence[int]) -> tuple[list[Finding]
     return in_episodes, validate(frames, FRAME_SUITE, file=folder, places=named)
 
 
-def _frame_rows(dataset: Dataset, episode: int) -> dict[str, Array] | None:
+@np.errstate(invalid="ignore")
+def frame_rows(dataset: Dataset, episode: int) -> dict[str, Array] | None:
+    """One episode's part of the frame table, or None if it cannot be read."""
     info = dataset.info
     keys = [key for key, feature in info.features.items() if feature.is_numeric]
     try:

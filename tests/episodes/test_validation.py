@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from rungwise.episodes import Dataset, validate, write_dataset
 from rungwise.episodes.faults import Fault, summarise
+from rungwise.episodes.suites import frame_rows
 from support.recordings import CAMERA, edit_json, edit_rows, numbered_pictures, swing
 
 TABLE, LIST = "data/chunk-000/file-000.parquet", "meta/episodes/chunk-000/file-000.parquet"
@@ -95,6 +96,15 @@ JUNK = st.recursive(
 )
 
 
+def survive(root, **options):
+    validation = validate(root, **options)
+    assert json.dumps(validation.report.to_json(), allow_nan=False)
+    for episode in validation.dataset.episodes if validation.dataset else ():
+        rows = frame_rows(validation.dataset, episode)
+        # What validation lets through, a consumer can read.
+        assert rows or episode in validation.spoiled() or not validation.report.ok
+
+
 def places(value, path=()):
     yield path
     if isinstance(value, dict | list):
@@ -112,7 +122,7 @@ def test_no_value_in_the_metadata_gives_a_traceback(original, data, file, junk):
             for parent in parents:
                 content = content[parent]
             content[last] = junk
-        json.dumps(validate(original).report.to_json(), allow_nan=False)
+        survive(original)
     finally:
         (original / file).write_text(before)
 
@@ -130,7 +140,7 @@ def test_no_column_of_another_type_gives_a_traceback(original, data, file, cell)
     try:
         table = table.drop_columns(name).append_column(name, pa.array([cell] * len(table)))
         pq.write_table(table, original / file)
-        json.dumps(validate(original).report.to_json(), allow_nan=False)
+        survive(original)
     finally:
         (original / file).write_bytes(before)
 
@@ -142,7 +152,7 @@ def test_no_damage_to_a_file_gives_a_traceback(original, file, where, noise):
     at = int(where * len(before))
     try:
         (original / file).write_bytes(before[:at] + noise + before[at + len(noise) :])
-        assert validate(original, decode=True).report.kind == "lerobot"
+        survive(original, decode=True)
     finally:
         (original / file).write_bytes(before)
 

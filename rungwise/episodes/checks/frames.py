@@ -69,7 +69,7 @@ def _check_file(survey: Survey, table: FrameFile, listed: Sequence[int]) -> None
 def _column_faults(dataset: Dataset, table: FrameFile) -> Iterator[Fault]:
     stored = dict(zip(table.schema.names, table.schema.types, strict=True))
     for key in dict.fromkeys([*dataset.info.features, *COUNTERS]):
-        feature = dataset.feature(key)
+        feature = dataset.info.features.get(key) or dataset.feature(key)
         if feature.dtype == "video":
             continue
         if key not in stored:
@@ -104,7 +104,7 @@ def _episode_faults(
         return
     columns = {}
     for key, column in zip(rows.column_names, rows.columns, strict=True):
-        feature = Feature(key, COUNTERS[key], (1,)) if key in COUNTERS else dataset.feature(key)
+        feature = dataset.feature(key)
         try:
             values = to_array(column, feature, file)
         except FaultError as error:
