@@ -53,7 +53,7 @@ def of_artifact(artifact: Artifact) -> dict[str, Any]:
 def of_result(result: Result) -> dict[str, Any]:
     from rungwise.report.plots import ladder
 
-    shown: dict[str, Any] = {"result": result.id}
+    shown: dict[str, Any] = {}
     if result.scope.stand_in:
         shown["stand-in"] = result.scope.stand_in
     if headline := result.headline:
@@ -62,10 +62,10 @@ def of_result(result: Result) -> dict[str, Any]:
             "score": metric.format_with_interval(headline.score, headline.low, headline.high),
             # As numbers too, which the UI plots over time.
             **{metric.name: headline.score, "low": headline.low, "high": headline.high},
-            "by rung": table([score.model_dump() for score in result.scores]),
             "plot": picture(ladder([result])),
+            "by rung": table([score.model_dump() for score in result.scores]),
         }
-    return shown
+    return shown | {"result": result.id}
 
 
 def check_result(name: str, findings: Sequence[Finding]) -> dg.AssetCheckResult:

@@ -53,7 +53,7 @@ def _stage_asset(
             findings = {check.name: artifact.manifest.checks[check.name] for check in stage.checks}
             if finishes and artifact.passed:
                 result = plan.finish()
-                shown |= metadata.of_result(result)
+                shown = metadata.of_result(result) | shown
                 if compared:
                     findings[NO_REGRESSION.name] = check_regression(context.resources.lab, result)
         yield dg.MaterializeResult(

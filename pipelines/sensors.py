@@ -2,12 +2,13 @@
 
 import dagster as dg
 
+from rungwise.assets.graph import published_keys
 from rungwise.assets.names import identifier, partitions_of
 from rungwise.core.errors import UsageError
 from rungwise.core.fingerprint import fingerprint
 from rungwise.core.results import current_results, save_request, stored_requests
 from rungwise.lab.lab import Lab
-from rungwise.lab.publishing import current_report, report_stamp
+from rungwise.lab.publishing import current_report, report_stamp, reported_benchmarks
 from rungwise.lab.requests import Selection, fitting_benchmarks, requests_for
 from rungwise.lab.watching import Ledger, sightings
 from rungwise.pipelines import jobs
@@ -65,7 +66,8 @@ def _report_refresher(lab: Lab) -> dg.SensorDefinition:
         has_news = current_results(lab.store) or lab.store.read_state("skipped")
         if not has_news or current_report(lab):
             return dg.SkipReason("The report is up to date.")
-        return dg.RunRequest(run_key=report_stamp(lab))
+        assets = published_keys(reported_benchmarks(lab).values())
+        return dg.RunRequest(run_key=report_stamp(lab), asset_selection=assets)
 
     return refresh_report
 

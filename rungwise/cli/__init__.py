@@ -3,6 +3,7 @@
 These modules import only typer and each other at the top, so that `--help` answers at once.
 """
 
+import io
 import os
 import sys
 
@@ -13,6 +14,8 @@ def main() -> None:
     from rungwise.cli.app import app
     from rungwise.cli.output import complain
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII terminal has no dash or dot for us
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="rungwise")
     except RungwiseError as error:

@@ -29,6 +29,7 @@ def claims(
         if first.stand_in:
             say(f"Stand-in: {first.stand_in}", "yellow")
         for verdict in (first, *rest):
-            line = f"  {verdict.verdict:<12}  {verdict.model}: {verdict.reason}"
+            effect = "" if verdict.effect is None else f"{verdict.effect_text}. "
+            line = f"  {verdict.verdict:<12}  {verdict.model}: {effect}{verdict.reason}"
             say(line, _STYLES[verdict.verdict])
         say()

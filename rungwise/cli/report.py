@@ -24,7 +24,7 @@ def report(
     lab = open_lab(lab_file)
     folder = out.resolve() if out else lab.report_folder
     if pdf and (plots := write_pdfs(lab.store, reported_benchmarks(lab), folder)):
-        say(f"Plots: {len(plots)} PDF files under {plots[0].parent}")
+        say(f"Plots: {len(plots)} PDF files under {folder / 'pdf'}")
     index = write_report(lab, folder) if out else publish_report(lab, again=True)
     say(f"Report: {index}")
     if open_it:

@@ -65,6 +65,8 @@ def run(
     requests = requests_for(
         lab, Selection(names or (), models, source or (), profile, limit, settings, fresh)
     )
+    if not requests:
+        say("This lab only watches for models. `rungwise ui` starts its watchers.")
     # A scheduler's request to stop is treated as Ctrl-C is: servers are stopped, work is kept.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

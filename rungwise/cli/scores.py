@@ -15,17 +15,14 @@ _COUNTS = ("cut_off", "refused", "too_long", "errors")
 
 def print_result(result: Result) -> None:
     """The ladder of the headline score, the other scores overall, and what to make of them."""
-    say(f"{result.request} · {result.request.profile} profile", "bold")
+    origin = f"imported from {result.imported_from}" if result.imported_from else None
+    say(f"{result.request} · {origin or f'{result.request.profile} profile'}", "bold")
     if result.scope.stand_in:
         say(f"Stand-in: {result.scope.stand_in}", "yellow")
-    if result.imported_from:
-        say(f"Imported from {result.imported_from}")
     if headline := result.headline:
         _print_ladder(result, View.of(headline))
-        others = [score for score in result.scores if score.rung is None and score != headline]
-        for score in others:
-            say(f"{View.of(score)}: {estimate(result.metric(score.metric), score)}")
         say(str(find_break(result)))
+        _print_overall_scores(result)
     else:
         say("Ingested and checked. There is nothing to score.")
     for note in result.scope.notes:
@@ -82,6 +79,24 @@ def _print_ladder(result: Result, view: View) -> None:
     counts = [name for name in _COUNTS if any(getattr(score, name) for score in scores)]
     columns = [result.rung_name, "n", str(view), "95% interval", *map(spoken, counts)]
     print_table(columns, (_row(metric, score, counts) for score in scores))
+
+
+def _print_overall_scores(result: Result) -> None:
+    """Metrics by conditions and splits, unless the ladder has shown the only one."""
+    columns: dict[str, dict[str, str]] = {}
+    for score in (score for score in result.scores if score.rung is None):
+        column = columns.setdefault(View.of(score).setting or "overall", {})
+        column[score.metric] = estimate(result.metric(score.metric), score)
+    metrics = list(dict.fromkeys(metric for column in columns.values() for metric in column))
+    if len(metrics) + len(columns) <= 2:
+        return
+    say()
+    if len(columns) > len(metrics):
+        rows = [[name, *map(column.get, metrics)] for name, column in columns.items()]
+        print_table(["", *map(spoken, metrics)], rows)
+    else:
+        rows = [[spoken(name), *(c.get(name) for c in columns.values())] for name in metrics]
+        print_table(["", *columns], rows)
 
 
 def _row(metric: Metric, score: Score, counts: Sequence[str]) -> list[object]:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -31,19 +32,24 @@ def ui(
         "RUNGWISE_HOME": str(lab.home),
         **({"RUNGWISE_LAB": str(lab.path)} if lab.path else {}),
     }
-    level = "info" if verbose else "warning"
-    if not verbose:
-        environment.setdefault("PYTHONWARNINGS", "ignore")
-    if host not in ("127.0.0.1", "localhost", "::1"):
-        complain(f"Warning: the UI has no login. Whoever can reach {host} can start runs.")
-    say(f"The UI is starting at http://{host}:{port}. Ctrl-C stops it.")
     workspace = files("rungwise.pipelines") / "workspace.yaml"
     command = [sys.executable, "-m", "dagster", "dev", "--workspace", str(workspace)]
     command += ["--host", host, "--port", str(port)]
-    command += ["--log-level", level, "--code-server-log-level", level]
-    sys.stdout.flush()
+    if host not in ("127.0.0.1", "localhost", "::1"):
+        complain(f"Warning: the UI has no login. Whoever can reach {host} can start runs.")
+    say(f"The UI is starting at http://{host}:{port}. Ctrl-C stops it.")
+    if not verbose:
+        _send_output_to(lab.store.local_folder("logs") / f"ui-{port}.log")
     # Taking this process's place lets Dagster see signals itself, and stop its own children.
     os.execve(sys.executable, command, environment)
+
+
+def _send_output_to(log: Path) -> None:
+    say(f"Its log is {log}", "dim")
+    sys.stdout.flush()
+    with log.open("wb") as file:
+        os.dup2(file.fileno(), sys.stdout.fileno())
+        os.dup2(file.fileno(), sys.stderr.fileno())
 
 
 def _refuse_taken_port(host: str, port: int) -> None:

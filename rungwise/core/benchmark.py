@@ -37,6 +37,7 @@ class Benchmark(ABC, Generic[S]):
     title: str
     description: str
     rung_name: str = "rung"
+    rungs_are_ordered: bool = True  # False where they are only categories, such as joints
     settings_type: type[S]
     # What each profile changes in the settings' defaults.
     profiles: Mapping[Profile, Mapping[str, Any]] = {}

@@ -32,6 +32,7 @@ class Result(BaseModel):
     request: Request
     title: str
     rung_name: str
+    rungs_are_ordered: bool = True
     settings: dict[str, Any]  # every setting of the benchmark, resolved
     model_identity: ModelIdentity
     artifacts: dict[str, str]  # the id of each stage's artifact, in order

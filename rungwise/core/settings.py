@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any, TypeVar, get_args, get_origin
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
@@ -10,6 +11,10 @@ from rungwise.core.errors import UsageError, suggest
 
 M = TypeVar("M", bound=BaseModel)
 KeyPath = tuple[str | int, ...]
+
+# A setting that names a file. A relative path is taken from where it was written: the lab file's
+# folder, or the command's.
+UserPath = Annotated[str | None, "user path"]
 
 
 class Settings(BaseModel):
@@ -62,6 +67,17 @@ def validated(kind: type[M], values: Mapping[str, Any], *, under: KeyPath = ()) 
         else:
             cause = f"{fault['msg'][0].lower()}{fault['msg'][1:]}, not {fault['input']!r:.80}."
         raise SettingError((*under, *path), cause) from None
+
+
+def anchored(kind: type[Settings], values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """`values`, with each `UserPath` among them made absolute from `folder`."""
+    paths = {name for name, field in kind.model_fields.items() if "user path" in field.metadata}
+    return {
+        key: str(folder / Path(value).expanduser())
+        if key in paths and isinstance(value, str)
+        else value
+        for key, value in values.items()
+    }
 
 
 def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:

@@ -127,11 +127,14 @@ class Plan:
             scope = Scope.model_validate(artifacts["trials"].read_json(SCOPE_FILE))
             scores = [Score.model_validate(s) for s in artifacts["scores"].read_json(SCORES_FILE)]
         else:
-            scope, scores = Scope(data_digest=[*artifacts.values()][-1].digest, protocol=""), []
+            last, scores = [*artifacts.values()][-1], []
+            stand_in = last.metadata.get("stand_in")
+            scope = Scope(data_digest=last.digest, protocol="", stand_in=stand_in)
         result = Result(
             request=evaluation.request,
             title=evaluation.benchmark.title,
             rung_name=evaluation.benchmark.rung_name,
+            rungs_are_ordered=evaluation.benchmark.rungs_are_ordered,
             settings=evaluation.settings.model_dump(mode="json"),
             model_identity=evaluation.model_identity,
             artifacts={name: artifact.id for name, artifact in artifacts.items()},

@@ -12,7 +12,7 @@ from rungwise.core.errors import UsageError, suggest
 from rungwise.core.model import Model
 from rungwise.core.request import Profile, Request
 from rungwise.core.results import stored_request, stored_requests
-from rungwise.core.settings import merged, validated
+from rungwise.core.settings import anchored, merged, validated
 from rungwise.lab.assignments import Router
 from rungwise.lab.lab import LAB_FILE, Lab
 from rungwise.lab.schema import BenchmarkEntry
@@ -57,7 +57,7 @@ def requests_for(lab: Lab, selection: Selection) -> list[Request]:
         if model.label not in labels:
             raise UsageError(_unfit(lab, model, names))
     router.refuse_the_rest()
-    if not requests:
+    if not requests and not lab.declared.watch:
         raise UsageError(f"There is no model to run. Give --model, or `models` in {LAB_FILE}.")
 
     # A local model is loaded, or served, once. The baseline goes first, to be compared with.
@@ -93,7 +93,10 @@ def _requests_of(
         raise UsageError(f"{benchmark.name} needs a model. Give --model, such as `--model random`.")
     sources_by_name: dict[str, str | None] = {}
     for dataset in _datasets(lab, benchmark, entry, selection):
-        overrides = merged(entry.settings, dataset.settings, router.for_benchmark(benchmark))
+        overrides = merged(
+            anchored(benchmark.settings_type, merged(entry.settings, dataset.settings), lab.folder),
+            anchored(benchmark.settings_type, router.for_benchmark(benchmark), Path.cwd()),
+        )
         settings = benchmark.resolve_settings(profile, overrides)
         name = dataset.name or benchmark.dataset_name(dataset.source, profile, settings)
         if not dataset.name and dataset.source not in benchmark.named_sources:

@@ -102,9 +102,13 @@ def test_a_label_ends_at_the_first_equals_sign_before_any_colon(text, label, spe
 def test_paths_in_a_lab_file_are_relative_to_it(bench, tmp_path_factory):
     (bench.folder / "p.csv").touch()
     (bench.folder / "weights").mkdir()
-    bench.declare(benchmarks={"harp": {"source": "p.csv"}}, models={"m": "hf:weights"})
+    bench.declare(
+        benchmarks={"harp": {"source": "p.csv", "overlap_with": "p.csv"}},
+        models={"m": "hf:weights"},
+    )
     bench.monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
     (request,) = assigned(Lab.load(bench.folder / "rungwise.yaml"))
+    assert request.settings["overlap_with"] == request.source
     assert (request.source, request.model.name) == (
         f"{bench.folder}/p.csv",
         f"{bench.folder}/weights",

@@ -23,7 +23,8 @@ def describe(definitions):
         parents = ", ".join(sorted(key.to_user_string() for key in node.parent_keys))
         yield f"{node.key.to_user_string()} <- {parents}".removesuffix(" <- ")
         for check in sorted(node.check_keys):
-            yield f"    {'blocks on' if graph.get_check_spec(check).blocking else 'checks'} {check.name}"
+            verb = "blocks on" if graph.get_check_spec(check).blocking else "checks"
+            yield f"    {verb} {check.name}"
     yield from sorted(f"job {job.name}" for job in definitions.jobs)
     yield from sorted(f"sensor {sensor.name}" for sensor in definitions.sensors)
 

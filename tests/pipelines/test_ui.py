@@ -28,7 +28,7 @@ def ui(bench):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with (bench.folder / "ui.log").open("w") as log:
-        process = bench.start("ui", "--port", port, stdout=log, stderr=subprocess.STDOUT)
+        process = bench.start("ui", "--verbose", "--port", port, stdout=log, stderr=subprocess.STDOUT)
     try:
         wait_until(lambda: listens(port) or process.poll() is not None, PATIENCE_S)
         yield lab, f"http://127.0.0.1:{port}"
@@ -54,12 +54,12 @@ def test_a_dropped_checkpoint_reaches_the_leaderboard_and_the_launchpad_reruns_i
     page.get_by_text(re.compile(r"0\.0% \[")).first.wait_for()
 
     page.goto(f"{address}/locations/rungwise/jobs/sums/playground")
-    page.get_by_role("button", name=re.compile("Select a partition|Partition")).first.click()
+    page.get_by_placeholder("Partition").click()
     page.get_by_text(result.request.key).click()
-    page.get_by_text("dagster/partition").first.wait_for()
+    page.get_by_text("partition:").first.wait_for()
     page.locator(".CodeMirror").first.click()
     page.keyboard.press("Control+A")
-    page.keyboard.insert_text("{resources: {sums_settings: {config: {limit: 8}}}}")
+    page.keyboard.insert_text("resources: {sums_settings: {config: {limit: 8}}}")
     page.get_by_role("button", name="Launch Run").click()
     wait_until(lambda: current_results(lab.store)[0].headline.n == 8, PATIENCE_S)
     with open_instance(lab) as instance:

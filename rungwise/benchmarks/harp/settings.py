@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from rungwise.benchmarks.harp.conditions import Condition, Format
-from rungwise.core.settings import Settings
+from rungwise.core.settings import Settings, UserPath
 from rungwise.language import Sampling
 
 
@@ -19,7 +19,7 @@ class HarpSettings(Settings):
     """Ask this many more times with options, none of which keeps its letter."""
     shots: tuple[NonNegativeInt, ...] = Field((0,), min_length=1)
     """Worked examples before each problem. `0,4` compares none with four."""
-    examples: str | None = None
+    examples: UserPath = None
     """A problem file to draw the examples from. By default the set's other problems."""
     examples_match: Literal["any", "level", "subject"] = "any"
     """What the examples have in common with the problem."""
@@ -31,7 +31,7 @@ class HarpSettings(Settings):
     """The output cap. A response that reaches it is wrong; raise it for reasoning models."""
     instruction: str | None = None
     """Replaces the sentence after each problem, which asks for steps and a final answer."""
-    overlap_with: str | None = None
+    overlap_with: UserPath = None
     """A second problem file, such as a training set, in which to look for these problems."""
 
     @model_validator(mode="after")
