@@ -1,9 +1,10 @@
 """The shape of a benchmark for language models: items, then `responses`, then `trials`."""
 
-import inspect
 import random
+import sys
+import uuid
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, cast
@@ -111,13 +112,18 @@ class LanguageBenchmark(Benchmark[S], Generic[S, ItemT]):
     @cached_property
     def source_digest(self) -> str:
         """Covers the files that define the subclass, or their whole package if they are in one."""
-        subclasses = [kind for kind in type(self).__mro__ if issubclass(kind, LanguageBenchmark)]
-        methods = [m for kind in subclasses for m in vars(kind).values() if inspect.isfunction(m)]
-        files = {Path(method.__code__.co_filename) for method in methods}
-        for file in list(files):
-            if file.with_name("__init__.py").exists():
-                files.update(file.parent.rglob("*.py"))
-        if not all(file.is_file() for file in files):
+        kinds = [kind for kind in type(self).__mro__ if issubclass(kind, LanguageBenchmark)]
+        names = [getattr(sys.modules.get(kind.__module__), "__file__", None) for kind in kinds]
+        if not all(name and Path(name).is_file() for name in names):
             # In a notebook there is no source to go by, so each instance redoes the cheap stages.
-            return fingerprint(random.SystemRandom().random())
-        return fingerprint(sorted(file.read_text(encoding="utf-8") for file in files))
+            return uuid.uuid4().hex
+        files = {Path(name) for name in names if name}
+        files |= {module for file in files for module in _modules_in(file.parent)}
+        return fingerprint(sorted(file.read_text("utf-8", "replace") for file in files))
+
+
+def _modules_in(package: Path) -> Iterator[Path]:
+    if (package / "__init__.py").exists():
+        yield from package.glob("*.py")
+        for marker in package.glob("*/__init__.py"):
+            yield from _modules_in(marker.parent)

@@ -86,6 +86,8 @@ Finished = Callable[[Query, Response], None]
 class Backend(ABC):
     """One way of getting responses. Making one loads and starts nothing."""
 
+    may_be_billed = False
+
     @property
     @abstractmethod
     def identity(self) -> ModelIdentity: ...

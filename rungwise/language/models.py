@@ -16,6 +16,7 @@ from rungwise.language.local.backend import LocalBackend
 from rungwise.language.local.weights import Weights
 from rungwise.language.remote.anthropic import Anthropic
 from rungwise.language.remote.backend import RemoteBackend
+from rungwise.language.remote.dialect import Dialect
 from rungwise.language.remote.gemini import Gemini
 from rungwise.language.remote.openai import OpenAI
 from rungwise.language.remote.served import ServedBackend
@@ -23,7 +24,7 @@ from rungwise.language.respondent import Respondent
 from rungwise.language.settings import LanguageModelSettings
 from rungwise.language.slot import Slot
 
-_DIALECTS = {"openai": OpenAI, "anthropic": Anthropic, "gemini": Gemini}
+_DIALECTS: dict[str, type[Dialect]] = {"openai": OpenAI, "anthropic": Anthropic, "gemini": Gemini}
 KINDS = ("hf", *_DIALECTS)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rungwise.core.errors import InputError, suggest
-from rungwise.core.tables import Row, as_text, read_table
+from rungwise.core.tables import Row, as_text, column_name, read_table
 from rungwise.core.trials import Status
 from rungwise.language.exchange import Response
 from rungwise.language.items import Item, Prompt
@@ -106,6 +106,8 @@ class RecordedResponses:
 
     def _responses(self, row: Row) -> list[tuple[str, Response]]:
         column = self._column.get
+        if column("response") not in row.values:  # as scripts write a request that failed
+            return [(row.place, Response(status="error", text="The row has no response."))]
         cell = row.get(column("response"))
         texts = cell if isinstance(cell, list) else [cell]
         if any(isinstance(text, list | dict | bytes) for text in texts):
@@ -119,7 +121,7 @@ class RecordedResponses:
         }
         if len(texts) > 1:
             usage = {}  # there is no telling how it divides among the samples
-        status = _STATUSES.get((reason or "").lower(), "ok")
+        status = _STATUSES.get(column_name(reason or ""), "ok")
         responses = (
             Response(status=status, text=as_text(text) or "", finish_reason=reason, **usage)
             for text in texts

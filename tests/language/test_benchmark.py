@@ -162,6 +162,12 @@ def test_two_prompts_under_one_condition_are_refused(lab):
         lab.run("expert", benchmark=Twice())
 
 
+def test_a_score_that_is_no_number_names_the_item(lab, tmp_path):
+    forgetful = edited(tmp_path, "return numbers[-1:] ==", "numbers[-1:] ==")
+    with pytest.raises(RungwiseError, match="`score` gave None for item 2-0"):
+        lab.run("expert", benchmark=forgetful)
+
+
 def test_importing_loads_nothing_heavy():
     heavy = "{'torch', 'transformers', 'pandas', 'pyarrow', 'numpy', 'urllib3', 'genai_prices'}"
     code = f"import sys, rungwise.language; print({heavy} & set(sys.modules))"

@@ -49,10 +49,17 @@ def test_a_missing_row_is_an_error_and_a_stray_one_is_noted(lab, tmp_path):
     assert "line 39" in result.scope.notes[0]
 
 
+def test_an_empty_response_is_wrong_and_an_absent_one_is_an_error(lab, tmp_path):
+    rows = [{"id": "2-0", "response": None}, {"id": "2-1", "error": "timed out"}]
+    assert list(run(lab, tmp_path, rows).trials.status[:2]) == ["ok", "error"]
+    (tmp_path / "sheet.csv").write_text("id,response\n2-0,\n2-1,4\n")
+    assert lab.run(f"responses:{tmp_path / 'sheet.csv'}").trials.status[0] == "ok"
+
+
 def test_finish_reasons_and_usage_carry_over_and_an_edit_is_seen(lab, tmp_path):
     rows = [{"id": i.id, "response": i.answer, "completion_tokens": 7} for i in ITEMS]
     assert set(run(lab, tmp_path, rows).trials["usage.output_tokens"]) == {7}
-    rows[0]["finish_reason"] = "length"
+    rows[0]["finish_reason"] = "Length."
     assert run(lab, tmp_path, rows).headline.cut_off == 1
 
 

@@ -47,6 +47,12 @@ def test_a_server_that_fails_everything_is_given_up(lab, server):
     assert len(server.calls) < 25
 
 
+def test_a_server_that_fails_most_prompts_still_gives_a_result(lab, server):
+    server.respond = lambda call: add_up(call) if len(call.prompt) < 18 else Raw(500, {})
+    for _ in range(2):
+        assert lab.run(url=server.url, concurrency=32).headline.errors == 30
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [
@@ -90,6 +96,13 @@ def test_reuse_from_a_server_with_no_identity_says_so(lab, server):
     oldest = lab.run(url=server.url, limit=3).artifact("responses").metadata["oldest_response"]
     (note,) = lab.progress.said
     assert all(part in note for part in ("reusing 2 responses", oldest, "--fresh"))
+
+
+def test_a_path_is_no_proof_of_the_same_weights_and_a_digest_is(lab, server):
+    server.models = [{"id": "m", "root": "/ckpt/latest"}]
+    assert "only a name" in lab.run(url=server.url, limit=1).model_identity.caveat
+    server.models[0]["digest"] = "4f2a"
+    assert lab.run(url=server.url, limit=1).model_identity.caveat is None
 
 
 def test_stored_responses_are_regraded_while_the_server_is_down(lab):

@@ -60,9 +60,10 @@ class Weights:
 
     def _download(self, tokenizer_only: bool) -> Path:
         suffixes = [*_TOKENIZER_SUFFIXES, *[".py"] * self._settings.trust_remote_code]
-        if not tokenizer_only:
-            suffixes += [".safetensors", *[".bin"] * self._settings.allow_pickle]
         patterns = [f"*{suffix}" for suffix in suffixes]
+        if not tokenizer_only:  # by name, as some repositories hold a second copy in another layout
+            patterns += ["model*.safetensors", "pytorch_model*.safetensors"]
+            patterns += ["pytorch_model*.bin"] * self._settings.allow_pickle
         with _as_unavailable():
             return self._resources.hub.download(self._repo, str(self.identity.revision), patterns)
 
@@ -74,7 +75,7 @@ class Weights:
     @staticmethod
     def _is_of_the_model(relative: Path) -> bool:
         # A training run's last weights lie beside the folders of its earlier checkpoints.
-        of_another = relative.parts[0].startswith(("checkpoint-", "global_step", "runs"))
+        of_another = relative.parent.as_posix().startswith(("checkpoint-", "global_step", "runs"))
         return not of_another and not any(map(_NOT_THE_MODEL.fullmatch, relative.parts))
 
 

@@ -16,6 +16,8 @@ from rungwise.language.remote.prices import Prices
 
 
 class RemoteBackend(Backend):
+    may_be_billed = True
+
     def __init__(self, dialect: Dialect, resources: Resources, budget: Budget) -> None:
         if dialect.settings.api == "completion" and dialect.vendor != "openai":
             raise UsageError(f"model.api: {dialect.name} has no API for plain completion.")

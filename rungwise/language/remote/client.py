@@ -3,6 +3,7 @@
 import random
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -49,7 +50,7 @@ class Client:
         finished: Finished,
         metered: Metered = lambda query, send: send(query),
     ) -> None:
-        waiting, lock = iter(queries), threading.Lock()
+        waiting, lock = deque(queries), threading.Lock()
         failures: list[BaseException] = []
         left = False
 
@@ -57,14 +58,14 @@ class Client:
             try:
                 while not self._stopping.is_set():
                     with lock:
-                        query = next(waiting, None)
-                    if query is None:
-                        return
+                        if not waiting:
+                            return
+                        query, answered_before = waiting.popleft(), self._answered
                     response = metered(query, self._ask)
                     with lock:
                         if not left:
                             finished(query, response)
-                            self._count(response)
+                            self._count(response, answered_before, more_to_ask=bool(waiting))
             except _AbandonedError:
                 pass
             except BaseException as failure:
@@ -90,10 +91,13 @@ class Client:
         if failures:
             raise failures[0]
 
-    def _count(self, response: Response) -> None:
-        self._errors_in_a_row = self._errors_in_a_row + 1 if response.status == "error" else 0
+    def _count(self, response: Response, answered_before: int, *, more_to_ask: bool) -> None:
+        """Gives up on a server that fails everything, and not on one that fails some prompts."""
         self._answered += response.status != "error"
-        if self._errors_in_a_row >= _ERRORS_IN_A_ROW:
+        # Errors end late, after their retries, so they bunch together even among many answers.
+        none_answered = self._answered == answered_before
+        self._errors_in_a_row = self._errors_in_a_row + 1 if none_answered else 0
+        if more_to_ask and self._errors_in_a_row >= _ERRORS_IN_A_ROW:
             raise ModelUnavailableError(
                 f"{self._who} failed {self._errors_in_a_row} requests in a row: {response.text}"
             )

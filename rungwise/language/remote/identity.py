@@ -25,6 +25,8 @@ _NAMES_WEIGHTS = re.compile(
     r"(\w+_)?(root|parent|digest|sha|sha256|hash|revision|commit|version|fingerprint|checkpoint"
     r"|path|quantization|slug|size|n_params|modified_at)"
 )
+# These stay the same when a checkpoint is overwritten with a later one.
+_OUTLASTS_WEIGHTS = {"id", "root", "parent", "path", "model_path", "size", "n_params"}
 _CONTEXT_FIELDS = ("max_model_len", "context_length", "max_input_tokens", "inputTokenLimit")
 
 
@@ -52,6 +54,8 @@ def identify(dialect: Dialect, store: Store, *, ask: bool = True) -> ServerIdent
         caveat = "The server cannot be asked, so its weights are taken to be those last seen."
     elif not declared and not reported:
         caveat = "The server does not say which weights it has, and no `revision` is declared."
+    elif not declared and reported.keys() <= _OUTLASTS_WEIGHTS:
+        caveat = "The server gives only a name for its weights, and no `revision` is declared."
     revision = "+".join(filter(None, [declared, reported and fingerprint(reported)])) or None
     facts = {"endpoint": address, **reported, **known["facts"]}
     return ServerIdentity(ModelIdentity(revision=revision, facts=facts, caveat=caveat), remembered)
@@ -88,7 +92,7 @@ def _get_models(dialect: Dialect) -> Json:
 def _knowledge(name: str, description: Json, last: Json | None) -> dict[str, Any]:
     meta = description.get("meta")  # llama.cpp's
     fields = {**(meta if isinstance(meta, dict) else {}), **description}
-    reported = {
+    reported: dict[str, Any] = {
         key: value
         for key, value in fields.items()
         if (key == "id" or _NAMES_WEIGHTS.fullmatch(key))

@@ -17,18 +17,18 @@ GRACE_S = 5.0
 
 
 def supervise(command: list[str]) -> int:
+    ended = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: ended.set())
     try:
         server = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
     except OSError as error:
         print(f"{command[0]}: {error.strerror}", file=sys.stderr)
         return 127
-    ended = threading.Event()
 
     def end_after(wait: Callable[[], object]) -> None:
         wait()
         ended.set()
 
-    signal.signal(signal.SIGTERM, lambda *_: ended.set())
     for wait in (server.wait, lambda: os.read(sys.stdin.fileno(), 1)):
         threading.Thread(target=end_after, args=(wait,), daemon=True).start()
     ended.wait()

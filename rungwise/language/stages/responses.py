@@ -93,7 +93,7 @@ def preview(benchmark: "LanguageBenchmark[S, Any]", evaluation: Evaluation[S]) -
     missing = respondent.missing(queries)
     summary = f"{len(missing):,} of {len(queries):,} responses are missing"
     example = respondent.backend.show((missing or queries)[0])
-    if not missing:
+    if not missing or not respondent.backend.may_be_billed:
         return Preview(summary, example, 0.0)
     fullest = [
         Response(input_tokens=query.estimated_input_tokens, output_tokens=query.sampling.max_tokens)

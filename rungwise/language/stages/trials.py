@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Literal
+from typing import TYPE_CHECKING, Any, Generic, Literal, SupportsFloat
 
 from rungwise.core.comparison import PROBLEM_LABEL
+from rungwise.core.errors import RungwiseError
 from rungwise.core.fingerprint import fingerprint
 from rungwise.core.scoring import trials_stage
 from rungwise.core.stage import Evaluation, S, Stage, Step
@@ -89,8 +90,8 @@ class _Scoring(Generic[S, ItemT]):
         attempts = [Attempt(item, prompt, row.sample, row.response) for row in answered]
         scores = self.benchmark.score_samples(attempts) if attempts else []
         outcomes = {
-            row.sample: s if isinstance(s, Outcome) else Outcome({self.first_metric: s})
-            for row, s in zip(answered, scores, strict=True)
+            row.sample: self._as_outcome(score, item)
+            for row, score in zip(answered, scores, strict=True)
         }
         shown = list(self._prompt_details(item, prompt))
         for row in rows:
@@ -117,6 +118,16 @@ class _Scoring(Generic[S, ItemT]):
                     *(outcome.details or [self._detail("Right answer", item.answer)]),
                 ],
             )
+
+    def _as_outcome(self, score: object, item: Item) -> Outcome:
+        if isinstance(score, Outcome):
+            return score
+        if not isinstance(score, SupportsFloat):
+            raise RungwiseError(
+                f"{self.benchmark.name}: `score` gave {score!r:.60} for item {item.id}. "
+                "It must give True, False, a number or an Outcome."
+            )
+        return Outcome({self.first_metric: float(score)})
 
     def _usage(self, response: Response) -> dict[str, float]:
         cost_usd = self.respondent.backend.cost_usd(response) if self.respondent else None
