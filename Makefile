@@ -34,7 +34,7 @@ renderer: .venv/installed
 
 # Pins what is in .venv now. Run it after changing the dependencies in pyproject.toml.
 constraints: .venv/installed-dev
-	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
+	$(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip | sed 's/+cpu$$//' > constraints.txt
 
 $(BIN)/python:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rungwise needs Python 3.11 or later: set PYTHON.")'
