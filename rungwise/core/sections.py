@@ -24,6 +24,7 @@ class Table(_Block):
 class Point(_Block):
     x: str | float  # text makes the axis categorical, in order of first appearance
     y: float
+    # The interval. If only one end is given, it is open at the other.
     low: float | None = None
     high: float | None = None
 

@@ -41,7 +41,7 @@ def find_break(result: Result, view: View | None = None) -> Break:
     ladder = [score for score in scores if score.rung is not None and score.score is not None]
     if len(ladder) < 2:
         found = Break(None, f"Scores {estimate(metric, overall)}, with no ladder to climb.", "")
-    elif not getattr(result, "rungs_are_ordered", True):
+    elif not result.rungs_are_ordered:
         found = _best_and_worst(ladder, metric, result.rung_name)
     elif metric.is_rate and metric.higher_is_better:
         found = _fall_below_half(ladder, metric, result.rung_name)

@@ -52,7 +52,7 @@ def draw(plot: LinePlot, categories: Sequence[str], format: str) -> bytes:
                 bbox_to_anchor=(0, 1.03),
                 borderaxespad=0,
                 frameon=False,
-                ncols=max(1, _WIDTH_CHARACTERS // (8 + max(map(len, labels)))),
+                ncols=max(1, _WIDTH_CHARACTERS // (6 + max(map(len, labels)))),
                 fontsize=7.5,
             )
         axes.annotate(
@@ -100,12 +100,20 @@ def _draw_series(axes: Axes, plot: LinePlot, number: int, categories: Sequence[s
 
 
 def _draw_intervals(axes: Axes, series: Series, xs: Sequence[float], colour: str) -> None:
-    spans = [
-        (x, p.y if p.low is None else p.low, p.y if p.high is None else p.high)
-        for x, p in zip(xs, series.points, strict=True)
-    ]
-    places, lows, highs = zip(*spans, strict=True)
-    axes.vlines(places, lows, highs, color=colour, linewidth=0.9, alpha=0.55, zorder=1.5)
+    style: dict[str, Any] = {"color": colour, "linewidth": 0.9, "alpha": 0.55, "zorder": 1.5}
+    spans = []
+    for x, point in zip(xs, series.points, strict=True):
+        if point.low is None and point.high is None:
+            continue
+        for end, edge in ((point.low, 0), (point.high, 1)):
+            if end is not None:
+                spans.append((x, point.y, end))
+            else:  # open, so it runs to the edge of the plot
+                arrow = {"arrowstyle": "->", "shrinkA": 0, "shrinkB": 0, **style}
+                edge_of_axes = ("data", "axes fraction")
+                axes.annotate("", (x, edge), (x, point.y), edge_of_axes, "data", arrow)
+    if spans:
+        axes.vlines(*zip(*spans, strict=True), **style)
 
 
 def _draw_axes(axes: Axes, plot: LinePlot, categories: Sequence[str]) -> None:

@@ -40,7 +40,7 @@ def leads(site: SiteFolder, ranking: Ranking) -> dict[str, str]:
 
 def describe_lead(ranking: Ranking, ahead: Result, behind: Result) -> str:
     """Of two results without errors. Empty if they share no item in the ranking's view."""
-    from rungwise.core.statistics import contrast, finite, sample_of
+    from rungwise.core.statistics import contrast, sample_of
 
     metric, view = ranking.metric, ranking.view
     sides = [
@@ -62,7 +62,7 @@ def describe_lead(ranking: Ranking, ahead: Result, behind: Result) -> str:
     lead = contrast([(sign, first), (-sign, second)])
     bare = metric.model_copy(update={"unit": ""})
     effect, low, high = (
-        bare.format(finite(value), signed=True).replace("-", "−")
+        bare.format(value, signed=True).replace("inf", "∞").replace("-", "−")
         for value in (lead.effect, lead.low, lead.high)
     )
     size = f"{effect} {'points' if metric.is_rate else metric.unit}".strip()

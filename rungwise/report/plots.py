@@ -41,7 +41,7 @@ def ladder(results: Sequence[Result], view: View | None = None) -> LinePlot:
     only_view = lines[0][2] if len({shown for _, _, shown in lines}) == 1 else View(name)
     subject = f"{first.title}, {listed([ranking.name for ranking in rankings])}: {only_view}"
     plot = _score_plot(series, metric, first.rung_name, subject, results)
-    ordered = getattr(results[0], "rungs_are_ordered", True)
+    ordered = results[0].rungs_are_ordered
     return plot if ordered else plot.model_copy(update={"style": "dots"})
 
 
@@ -135,6 +135,8 @@ def _score_plot(
     series: Sequence[Series], metric: Metric, x_label: str, subject: str, results: Sequence[Result]
 ) -> LinePlot:
     caption = [f"{subject}, with 95% intervals."]
+    if any((p.low is None) != (p.high is None) for line in series for p in line.points):
+        caption.append("Where the trials are too few to bound one, it runs off the plot.")
     if failing := [result.model.label for result in results if result.has_errors]:
         caption.append(f"Trials that ended in an error are left out ({listed(failing)}).")
     name = spoken(metric.name)

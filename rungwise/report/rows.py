@@ -69,6 +69,7 @@ def write_trials(result: Result, folder: Path) -> bool:
         "perChunk": per_chunk,
         "filters": list(_filters(result, trials, factors, outcomes(headline, values))),
         "scores": None if is_right_or_wrong else _numbers(values),
+        "unit": headline.unit,
         "higherIsBetter": headline.higher_is_better,
         "sampled": bool(pc.max(trials["sample"]).as_py()),
     }

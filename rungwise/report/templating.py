@@ -1,12 +1,14 @@
 """The Jinja environment of the site, in which every value is escaped."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from rungwise.core.results import Result
 from rungwise.core.sections import LinePlot, Table
 from rungwise.report import wording
 from rungwise.report.breaks import find_break
@@ -33,7 +35,7 @@ class Templates:
             *(wording.setting_value, wording.share, wording.span, wording.spoken),
             *(all_settings, checkpoints, find_break, latex_table, protocol_paragraph),
             *(rung_tables, set_table, stand_ins, Scale, View),
-            *(chart_data, numeric_columns, table_cell, trials_link),
+            *(chart_data, notes_in_common, numeric_columns, table_cell, trials_link),
         )
         self._environment.globals |= {helper.__name__: helper for helper in helpers}
         self._environment.globals |= {"pdf_of": PdfLinks(folder), **shared}
@@ -46,6 +48,11 @@ def chart_data(plot: LinePlot) -> dict[str, Any]:
     """What static/chart.js draws."""
     drawn = drawable(plot)
     return {**drawn.model_dump(exclude={"caption"}), "categories": categories(drawn)}
+
+
+def notes_in_common(results: Sequence[Result]) -> list[str]:
+    notes = results[0].scope.notes
+    return [note for note in notes if all(note in result.scope.notes for result in results)]
 
 
 def trials_link(address: str, **filters: str | int | None) -> str:

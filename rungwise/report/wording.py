@@ -26,7 +26,7 @@ def sentence(text: str) -> str:
 
 def spoken(name: str) -> str:
     """`step_accuracy` as `step accuracy`, and `error_px` as `error (px)`."""
-    return re.sub(r"_(px|mm|cm|ms|s|usd)$", r" (\1)", name).replace("_", " ")
+    return re.sub(r"(?<!\d)_(px|mm|cm|ms|s|usd)$", r" (\1)", name).replace("_", " ")
 
 
 def opening(text: str) -> str:

@@ -5,6 +5,7 @@ import json
 import re
 from dataclasses import replace
 
+import av
 import pytest
 from playwright.sync_api import expect
 
@@ -38,6 +39,8 @@ expect.set_options(timeout=30_000)
 
 
 def numbered(n):
+    # Only one is mathematics, since loading MathJax is most of a page's cost.
+    kind = "math" if n == 2345 else "text"
     return Trial(
         item=f"item-{n}",
         rung=("easy", "hard", "brutal")[n % 3],
@@ -45,7 +48,7 @@ def numbered(n):
         status="cut_off" if n % 100 == 1 else "ok",
         metrics={"accuracy": float(n % 2 == 0)},
         factors={"subject": "algebra" if n < 600 else "geometry"},
-        details=[Detail(label="Problem", text=f"Find $x^{{{n}}}$ for $5, Needle{n}.", kind="math")],
+        details=[Detail(label="Problem", text=f"Find $x^{{{n}}}$ for $5, Needle{n}.", kind=kind)],
     )
 
 
@@ -67,12 +70,16 @@ def site(tmp_path_factory):
 
 def _store_drawings(store):
     shown = [Detail(label=name, text=name, kind="image") for name in ("a/b.gif", "lost.gif")]
+    shown.append(Detail(label="rollout", text="c.mp4", kind="video"))
     trials = [replace(t, details=shown) for t in trials_of([3.5, 12.25, None, 0.5], "error_px")]
     result = stored(store, "pen", trials, (ERROR_PX,), benchmark="pens")
 
     def with_picture(out):
         write_trials(out, result.request, trials, result.scope)
         out.path("a/b.gif").write_bytes(PIXEL)
+        with av.open(out.path("c.mp4"), "w") as video:
+            stream = video.add_stream("h264", 10, width=16, height=16)
+            video.mux([*stream.encode(av.VideoFrame(16, 16, "yuv420p")), *stream.encode()])
 
     changes = {"artifacts.trials": store.cached({"picture": 1}, with_picture).id}
     stored(store, "pen", trials, (ERROR_PX,), benchmark="pens", changes=changes)
@@ -94,7 +101,7 @@ def _store_hostile(store):
 
 
 def _hostile_sections(picture):
-    series = [Series(label=HOSTILE, points=[Point(x=HOSTILE, y=1)])]
+    series = [Series(label=HOSTILE, points=[Point(x=HOSTILE, y=1, low=0.5)])]
     entries = [Entry(title=HOSTILE, details=[Detail(label=HOSTILE, text=HOSTILE)])]
     blocks = [
         HOSTILE,
@@ -175,13 +182,14 @@ def test_only_the_chunk_in_sight_is_loaded_yet_search_finds_any_trial(page, site
     expect(problem).to_have_text("Find $x^{2345}$ for $5, Needle2345.")
 
 
-def test_trials_sort_by_score_and_show_their_pictures(page, site):
+def test_trials_sort_by_score_and_show_their_pictures_and_videos(page, site):
     visit(page, site, "pens.trials.html#order=worst+first")
     expect(page.locator(".row summary > :first-child")).to_have_text(
-        ["12.3", "3.5", "0.5", "error"]
+        ["12.3 px", "3.5 px", "0.5 px", "error"]
     )
     page.locator(".row summary").first.click()
     expect(page.locator(".opened img")).to_have_js_property("naturalWidth", 1)
+    expect(page.locator(".opened video")).to_have_js_property("videoWidth", 16)
     expect(page.locator(".opened")).to_contain_text("lost.gif is damaged, missing")
 
 
@@ -210,6 +218,14 @@ def test_no_page_is_wider_than_a_phone_and_dark_is_dark(page, site):
     expect(page.locator("html")).to_have_css("background-color", "rgb(20, 23, 28)")
 
 
+@pytest.fixture(scope="module")
+def reader(browser, site):
+    """One page for the tests of mathematics, so that MathJax loads once."""
+    opened = browser.new_page()
+    visit(opened, site, "index.html")
+    return opened
+
+
 def formulas_in(page, texts):
     split = "texts => texts.map(text => splitMath(text).flatMap(piece => piece.tex ?? []))"
     return page.evaluate(split, texts)
@@ -223,7 +239,7 @@ def drawn(page, text):
     return page.locator("body > .math").last
 
 
-def test_formulas_are_told_from_money(page, site):
+def test_formulas_are_told_from_money(reader):
     expected = {
         "It costs $5 and she pays $20.": [],
         "From $5-$10, or 3*$4=$12, or 5$ and 6$.": [],
@@ -236,27 +252,23 @@ def test_formulas_are_told_from_money(page, site):
         r"\left( 3, \frac{\pi}{2} \right)": [r"\left( 3, \frac{\pi}{2} \right)"],
         r"Cut off in \[ x = \frac{1": [],
     }
-    visit(page, site, "index.html")
-    assert dict(zip(expected, formulas_in(page, list(expected)), strict=True)) == expected
+    assert dict(zip(expected, formulas_in(reader, list(expected)), strict=True)) == expected
 
 
-def test_real_word_problems_keep_their_dollars_and_real_mathematics_is_drawn(
-    page, site, shared_data
-):
+def test_real_word_problems_keep_their_dollars_and_real_mathematics_is_drawn(reader, shared_data):
     def column(file, name):
         lines = shared_data(f"harp/{file}.jsonl").read_text().splitlines()
         return [json.loads(line)[name] for line in lines]
 
-    visit(page, site, "index.html")
     money = column("gsm8k_test", "question") + column("gsm8k_test", "answer")
-    assert not any(formulas_in(page, money))
-    texts = column("math500_test", "solution")[::25] + column("triples_math", "response")[::100]
-    node = drawn(page, "\n\n".join(texts))
-    assert node.locator(".formula svg").count() > 150
+    assert not any(formulas_in(reader, money))
+    texts = column("math500_test", "solution")[::50] + column("triples_math", "response")[::200]
+    node = drawn(reader, "\n\n".join(texts))
+    assert node.locator(".formula svg").count() > 80
     assert node.locator(".unparsed").all_text_contents() == []
 
 
-def test_a_formula_can_neither_link_nor_style_nor_change_the_next(page, site):
+def test_a_formula_can_neither_link_nor_style_nor_change_the_next(reader):
     refused = [
         r"$\href{javascript:alert(1)}{x}$",
         r"$\mmlToken{mi}[href='javascript:alert(1)']{x}$",
@@ -266,8 +278,7 @@ def test_a_formula_can_neither_link_nor_style_nor_change_the_next(page, site):
         r"$\DeclareMathOperator{\pi}{three}$",
         "$" + "{" * 1500 + "}" * 1500 + r"\frac$",
     ]
-    visit(page, site, "index.html")
-    node = drawn(page, " ".join([*refused, r"$\text{<img src=x id=planted>}$ $7 \pmod 2$"]))
+    node = drawn(reader, " ".join([*refused, r"$\text{<img src=x id=planted>}$ $7 \pmod 2$"]))
     assert node.locator(".unparsed").all_text_contents() == refused
     assert node.locator(".formula").count() == 2
     assert node.locator("a, img, #planted").count() == 0

@@ -3,6 +3,7 @@ import pytest
 from rungwise.core.metrics import Metric
 from rungwise.core.store import Store
 from rungwise.core.trials import Stratum
+from rungwise.report import plots
 from rungwise.report.breaks import find_break
 from rungwise.report.leaderboard import rank
 from rungwise.report.leads import describe_lead
@@ -126,6 +127,15 @@ def test_an_error_in_pixels_breaks_where_it_is_clearly_above_its_start(store):
     ]
     assert find_break(stored(store, "m", trials, (ERROR_PX,))).rung == "3"
     assert find_break(stored(store, "n", trials[:60], (ERROR_PX,))).rung is None
+
+
+def test_rungs_without_an_order_get_a_worst_and_a_best_and_no_line(store):
+    result = stored(store, "m", ladder([50, 5, 95], 100), changes={"rungs_are_ordered": False})
+    found = find_break(result)
+    assert found.rung is None
+    assert "worst at level 2, with 5.0%" in found.finding
+    assert "against 95.0% at level 3" in found.finding
+    assert plots.ladder([result]).style == "dots"
 
 
 def test_a_model_with_only_errors_is_not_said_to_break(store):

@@ -84,12 +84,13 @@ class Chart {
     const yLabels = y.ticks.map((tick) => this.formatY(tick));
     const xLabels = x.ticks.map((tick) => (typeof tick === "string" ? shortened(tick, 26) : formatTick(tick)));
     const longest = (labels) => extent([1, ...labels.map((label) => label.length)])[1] * CHARACTER_PX;
-    const left = longest(yLabels) + 14;
-    const inner = width - left - 6;
-    const room = inner / xLabels.length - 6;
+    const margin = longest(yLabels) + 14;
+    const room = (width - margin) / xLabels.length - 6;
     const xLines = xLabels.map((label) => wrapped(label, room / CHARACTER_PX));
     const lineCount = extent(xLines.map((lines) => lines.length))[1];
     const slanted = plot.categories.length > 0 && (longest(xLines.flat()) > room || lineCount > 3);
+    const left = Math.max(margin, slanted ? 0.75 * longest(xLabels.slice(0, 2)) - room / 2 : 0);
+    const inner = width - left - 6;
     const tallest = this.figure.closest("#ladder") || this.series.length > 4 ? 310 : 220;
     const [top, bottom] = [30, 30 + Math.max(190, Math.min(tallest, width * 0.38))];
     const height = bottom + (slanted ? longest(xLabels) * 0.65 + 40 : 32 + 14 * lineCount);
@@ -129,8 +130,12 @@ class Chart {
     const step = style === "bars" ? Math.min(44, (0.8 * slot) / beside.length) : Math.min(7, (0.5 * slot) / beside.length);
     const shift = beside.includes(series) ? step * (beside.indexOf(series) - (beside.length - 1) / 2) : 0;
     const marks = series.points.map((point) => {
-      const [y, low, high] = [point.y, point.low, point.high].map((value) => Math.max(top, Math.min(bottom, toY(value ?? point.y))));
-      return { series, point, x: toX(point.x) + shift, y, low, high };
+      // An interval with only one end is open at the other.
+      const hasInterval = point.low != null || point.high != null;
+      const end = (value, open) => (value == null && hasInterval ? open : toY(value ?? point.y));
+      const [low, high] = [end(point.low, Infinity), end(point.high, -Infinity)];
+      const place = { x: toX(point.x) + shift, y: toY(point.y), low: Math.min(low, bottom), high: Math.max(high, top) };
+      return { series, point, ...place, runsOff: [high < top - 1, low > bottom + 1] };
     });
     if (this.plot.categories.length) marks.sort((a, b) => a.x - b.x);
     for (const mark of marks) this.marks.push(mark);
@@ -140,9 +145,9 @@ class Chart {
     const arrow = (x, y, down) => `M${x - 3},${y + 4 * down}L${x},${y}l3,${4 * down}`;
     const whiskers = marks
       .filter((mark) => mark.low !== mark.high)
-      .map(({ x, low, high, point }) => {
-        const heads = [[high, point.high, 1], [low, point.low, -1]].filter(([y, value]) => Math.abs(y - toY(value ?? point.y)) > 1);
-        return svg("path", { class: "whisker", d: `M${x},${low}V${high}${heads.map(([y, , down]) => arrow(x, y, down)).join("")}` });
+      .map(({ x, low, high, runsOff: [above, below] }) => {
+        const heads = (above ? arrow(x, high, 1) : "") + (below ? arrow(x, low, -1) : "");
+        return svg("path", { class: heads ? "whisker open" : "whisker", d: `M${x},${low}V${high}${heads}` });
       });
     const group = (...children) => svg("g", this.look(series), ...children);
     if (style === "bars") {
@@ -170,7 +175,7 @@ class Chart {
     this.tooltip.hidden = !mark;
     if (!mark) return;
     const { x, y, low, high } = mark.point;
-    const ends = [low, high].map((end) => (end == null ? "?" : this.formatY(end, 1)));
+    const ends = [low, high].map((end, n) => (end == null ? ["…", "∞"][n] : this.formatY(end, 1)));
     const interval = low == null && high == null ? "" : ` (${ends.join(" to ")})`;
     const place = `${this.plot.x_label} ${typeof x === "string" ? x : formatTick(x)}`;
     this.tooltip.replaceChildren(html("b", {}, shortened(mark.series.label, 200)), `${place}: ${this.formatY(y, 1)}${interval}`);

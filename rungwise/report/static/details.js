@@ -21,12 +21,12 @@ function rowNode(row, isTrial) {
   return node;
 }
 
-function outcomeNode({ tags, score }) {
+function outcomeNode({ tags, score, unit }) {
   const [status, outcome] = ["status", "outcome"].map((key) => tags.get(key)?.value);
   if (status !== "ok") {
     return html("span", { class: `state ${status === "error" ? "absent" : "warning"}` }, status.replace("_", " "));
   }
-  if (!outcome) return html("span", { class: "value" }, isNaN(score) ? "–" : formatNumber(score));
+  if (!outcome) return html("span", { class: "value" }, isNaN(score) ? "–" : `${formatNumber(score)} ${unit}`);
   const text = outcome === "partly right" ? `${formatNumber(100 * score)}%` : outcome;
   return html("span", { class: `state ${TONES.get(outcome)}` }, text);
 }

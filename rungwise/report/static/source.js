@@ -66,7 +66,7 @@ class Source {
 
   /** Everything about one row. */
   async row(row) {
-    const { perChunk, filters, scores, sampled } = this.index;
+    const { perChunk, filters, scores, unit, sampled } = this.index;
     const chunk = await this.chunk(Math.floor(row / perChunk));
     const n = row % perChunk;
     const { starts, label, kind, text, files } = chunk.details;
@@ -84,6 +84,7 @@ class Source {
       answer: chunk.answer?.[n],
       sample: sampled ? chunk.sample[n] : null,
       score: scores?.[row],
+      unit,
       tags: new Map(filters.map(({ key, label, values, codes }) => [key, { label, value: values[codeAt(codes, row)] }])),
       factors: own(chunk.factors).filter(([, value]) => value != null),
       numbers: own(chunk.numbers).filter(([, value]) => !isNaN(value)),
