@@ -6,7 +6,4 @@ True
 
 from rungwise.grading.grader import Verdict, equivalent, extract_answer, grade, grade_choice
 
-VERSION = "1"
-"""Changes whenever a verdict can, so that stored verdicts are known to be stale."""
-
-__all__ = ["VERSION", "Verdict", "equivalent", "extract_answer", "grade", "grade_choice"]
+__all__ = ["Verdict", "equivalent", "extract_answer", "grade", "grade_choice"]

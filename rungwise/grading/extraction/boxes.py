@@ -36,6 +36,8 @@ _UNIT_AFTER = pattern(
     (?:(?P<percent>\\?%)
     |(?P<words>[a-z]+(?: [a-z]+){0,2})(?:[}$]*\^\{?(?P<power>[23])|(?P<raised>[²³]))?)"""
 )
+# A minus that opens a formula or a side of an equation. A list's bullet has a space after it.
+_SIGN_BEFORE = re.compile(r"(?:(?:^|\s)\$*|(?:=|\\[(\[]) ?)[-−]\Z")
 _MAX_BOX_CHARS = 4 * MAX_ANSWER_CHARS
 _MAX_GAP_CHARS = 160
 _MAX_BOXES = 24
@@ -91,6 +93,8 @@ def boxed_answer(text: str, box: Box) -> str:
         seen.add(earlier.content)
         box = earlier
     if answer == box.content:
+        if _SIGN_BEFORE.search(text, max(0, box.start - 12), box.start):
+            return f"-({answer})" if re.search(r"[-+]", answer) else f"-{answer}"
         return answer + _unit_after(text, box)
     name = _FIRST_NAME.search(text, max(0, box.start - 12), box.start)
     return f"{name[1]} {answer}" if name and "=" in answer and "=" not in box.content else answer
