@@ -10,7 +10,16 @@ import torch
 from torch import Tensor, nn
 
 from rungwise.policies.encoder import patches
-from rungwise.policies.layers import Attention, FeedForward, KeysValues, blocked, learned, sinusoids
+from rungwise.policies.layers import (
+    Attention,
+    FeedForward,
+    KeysValues,
+    blocked,
+    learned,
+    norm,
+    silent,
+    sinusoids,
+)
 from rungwise.policies.settings import PolicySettings
 from rungwise.policies.spaces import Spaces
 
@@ -61,8 +70,8 @@ class DecoderLayer(nn.Module):
     def __init__(self, settings: PolicySettings, live_tokens: int) -> None:
         super().__init__()
         self.among_live = Attention(settings) if live_tokens > 1 else None
-        self.live_norm = nn.LayerNorm(settings.width) if live_tokens > 1 else nn.Identity()
-        self.to_memory, self.norm = Attention(settings), nn.LayerNorm(settings.width)
+        self.live_norm = norm(settings) if live_tokens > 1 else nn.Identity()
+        self.to_memory, self.norm = Attention(settings), norm(settings)
         self.feed_forward = FeedForward(settings)
 
     def forward(self, live: Tensor, memory: KeysValues, bias: Tensor) -> tuple[Tensor, Tensor]:
@@ -101,23 +110,22 @@ class Decoder(nn.Module):
 
 
 class AttentionPooling(nn.Module):
-    """One learned query gathers a chunk's tokens into one."""
+    """One learned query gathers a chunk's tokens into one.
+
+    A fixed query times a key projection is itself a linear map, so it is learned as one.
+    """
 
     def __init__(self, settings: PolicySettings) -> None:
         super().__init__()
-        self.query, self.attention = learned(1, 1, settings.width), Attention(settings)
+        self.scores = silent(settings.width, settings.heads)
+        projection = nn.Linear if settings.pooling_projections else nn.Identity
+        self.value, self.out = (projection(settings.width, settings.width) for _ in range(2))
 
     def forward(self, tokens: list[Tensor]) -> Tensor:
-        # With a single query, sums are many times faster than a matrix product per chunk and head.
-        attention, stacked = self.attention, torch.stack(tokens)
-        by_head = (*stacked.shape[:3], attention.heads, -1)
-        query = attention.query(self.query).view(attention.heads, -1)
-        keys = attention.key.weight.view(attention.heads, query.shape[-1], -1)
-        scores = stacked @ (query[..., None] * keys).sum(dim=1).T * query.shape[-1] ** -0.5
-        values = attention.value(stacked).view(by_head)
-        pooled: Tensor = attention.out(
-            (scores.softmax(dim=0)[..., None] * values).sum(dim=0).flatten(-2)
-        )
+        stacked = torch.stack(tokens)
+        weights = (self.scores(stacked) * stacked.shape[-1] ** -0.5).softmax(dim=0) * len(tokens)
+        values = self.value(stacked).view(*weights.shape, -1)
+        pooled: Tensor = self.out((weights[..., None] * values).sum(dim=0).flatten(-2))
         return pooled
 
 
@@ -135,10 +143,11 @@ class BehaviorPrompt(Conditioner):
         span = (settings.chunk_steps + settings.chunk_overlap_steps) * spaces.action_size
         self.actions = None
         if "actions" in parts:
-            self.actions = nn.Sequential(nn.Linear(span, span), nn.GELU(), nn.Linear(span, width))
+            bent = [nn.Linear(span, span), nn.GELU()] if settings.feed_forward == "gelu" else []
+            self.actions = nn.Sequential(*bent, nn.Linear(span, width))
         pools = settings.pooling == "all" or (settings.pooling == "observation" and self.keys)
         self.pooling = AttentionPooling(settings) if pools else None
-        self.feed_forward, self.norm = FeedForward(settings), nn.LayerNorm(width)
+        self.feed_forward, self.norm = FeedForward(settings), norm(settings)
         if settings.positions == "learned":
             self.positions = learned(
                 -(-settings.longest_prompt_steps // settings.chunk_steps), width
@@ -192,7 +201,7 @@ class GoalImage(Conditioner):
             self.patch = nn.Linear(3 * self.side**2, settings.width)
             self.place = nn.Linear(2, settings.width)
             self.positions = learned((height // self.side) * (breadth // self.side), settings.width)
-            self.feed_forward, self.norm = FeedForward(settings), nn.LayerNorm(settings.width)
+            self.feed_forward, self.norm = FeedForward(settings), norm(settings)
             self.decoder = Decoder(settings, live_tokens)
 
     def read(self, chunks: Chunks) -> Memory:

@@ -134,6 +134,9 @@ class Sampler:
             steps = phases + np.arange(0, (lengths - phases).max(), policy.chunk_steps)
         else:
             episodes = self._of_same_task(prompts, shape[1], rng)
+            episodes = np.where(
+                rng.random(shape) < self.batch.own_share, prompts[:, None], episodes
+            )
             steps = rng.integers(demonstrations.lengths[episodes])
         return Batch(
             demonstrations.observation(episodes, steps, policy),

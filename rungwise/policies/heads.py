@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from rungwise.policies.layers import FeedForward, learned
+from rungwise.policies.layers import FeedForward, learned, silent
 from rungwise.policies.settings import PolicySettings
 from rungwise.policies.unet import UNet
 
@@ -19,11 +19,11 @@ class ResidualMlp(nn.Module):
         self.condition = nn.Linear(condition_size, width)
         if settings.head == "diffusion":
             self.noisy, self.levels = (
-                nn.Linear(outputs, width),
+                silent(outputs, width),
                 learned(settings.noise_levels, width),
             )
         blocks = [FeedForward(settings, width) for _ in settings.head_widths]
-        self.blocks, self.out = nn.Sequential(*blocks), nn.Linear(width, outputs)
+        self.blocks, self.out = nn.Sequential(*blocks), silent(width, outputs)
         self.action_size = action_size
 
     def forward(
@@ -39,14 +39,15 @@ class ResidualMlp(nn.Module):
 
 
 class RegressionHead(nn.Module):
-    """One answer for each condition: the median action."""
+    """One answer for each condition."""
 
     def __init__(self, settings: PolicySettings, condition_size: int, action_size: int) -> None:
         super().__init__()
         self.network = ResidualMlp(settings, condition_size, action_size)
+        self.error_power = settings.error_power
 
     def errors(self, condition: Tensor, actions: Tensor) -> Tensor:
-        errors: Tensor = (self.network(condition) - actions).abs()
+        errors: Tensor = _distances(self.network(condition), actions, self.error_power)
         return errors
 
     def sample(self, condition: Tensor, noise: Tensor) -> Tensor:
@@ -72,29 +73,27 @@ class DiffusionHead(nn.Module):
         self.register_buffer("noise", (1 - kept).sqrt(), persistent=False)
 
     def errors(self, condition: Tensor, actions: Tensor) -> Tensor:
-        settings, draws = self.settings, self.settings.noise_draws
-        condition, actions = condition.repeat(draws, 1), actions.repeat(draws, 1, 1)
+        settings = self.settings
         level = torch.randint(settings.noise_levels, (len(actions),), device=actions.device)
         added = noise = torch.randn_like(actions)
         if settings.input_perturbation:
             added = noise + settings.input_perturbation * torch.randn_like(noise)
-        output = self.network(
+        output = self._denoised(
             condition, self.signal[level] * actions + self.noise[level] * added, level
         )
-        errors: Tensor = (
-            (output - noise) ** 2 if settings.predicts == "noise" else (output - actions).abs()
-        )
-        return errors.view(draws, -1, *errors.shape[1:]).mean(dim=0)
+        if settings.predicts == "noise":
+            return (output - noise) ** 2
+        return _distances(output, actions, settings.error_power)
 
     def sample(self, condition: Tensor, noise: Tensor) -> Tensor:
-        settings, noisy = self.settings, noise
+        settings, noisy = self.settings, self.settings.temperature * noise
         top, steps = settings.noise_levels - 1, settings.sampling_steps
         actions = noisy
         for index, level in enumerate(torch.linspace(top, 0, steps).round().long().tolist()):
             signal, spread = self.signal[level], self.noise[level]
             if index:
                 noisy = signal * actions + spread * noise
-            output = self.network(
+            output = self._denoised(
                 condition, noisy, torch.full((len(noisy),), level, device=noisy.device)
             )
             actions = (noisy - spread * output) / signal if settings.predicts == "noise" else output
@@ -102,3 +101,15 @@ class DiffusionHead(nn.Module):
                 actions = actions.clamp(-1, 1)  # the division magnifies errors at the top levels
             noise = (noisy - signal * actions) / spread
         return actions
+
+    def _denoised(self, condition: Tensor, noisy: Tensor, level: Tensor) -> Tensor:
+        # Weighed by the signal in it, so that a small network need not learn to ignore pure noise.
+        weight = self.signal[level] if self.settings.predicts == "actions" else 1
+        output: Tensor = self.network(condition, weight * noisy, level)
+        return output
+
+
+def _distances(predicted: Tensor, actions: Tensor, power: float) -> Tensor:
+    """Rounded off near zero, where a power below 1 would have an endless slope."""
+    squared = (predicted - actions).square().sum(dim=-1, keepdim=True)
+    return (squared + 0.03**2) ** (power / 2)

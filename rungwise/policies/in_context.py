@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from rungwise.policies.conditioners import AttentionPooling, Chunks, Condition, Conditioner, Memory
-from rungwise.policies.layers import Attention, FeedForward, blocked, learned, sinusoids
+from rungwise.policies.layers import Attention, FeedForward, blocked, learned, norm, sinusoids
 from rungwise.policies.settings import PolicySettings
 from rungwise.policies.spaces import Spaces
 
@@ -25,7 +25,7 @@ class InContext(Conditioner):
         self.is_live = learned(width)
         self.attentions = [Attention(settings) for _ in layers]
         self._registered = nn.ModuleList(self.attentions)
-        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in layers)
+        self.norms = nn.ModuleList(norm(settings) for _ in layers)
         self.feed_forwards = nn.ModuleList(FeedForward(settings) for _ in layers)
 
     def read(self, chunks: Chunks) -> Memory:

@@ -21,6 +21,18 @@ def learned(*shape: int) -> nn.Parameter:
     return nn.Parameter(0.02 * torch.randn(shape))
 
 
+def silent(inputs: int, outputs: int) -> nn.Linear:
+    """A linear layer that starts at zero, so that it adds nothing until it has learnt something."""
+    layer = nn.Linear(inputs, outputs)
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def norm(settings: PolicySettings, width: int | None = None) -> nn.Module:
+    return nn.LayerNorm(width or settings.width) if settings.layer_norm else nn.Identity()
+
+
 def blocked(allowed: Tensor) -> Tensor:
     """A bias that keeps attention away from whatever is not allowed."""
     return torch.where(allowed, 0.0, -1e4)
@@ -33,18 +45,18 @@ class FeedForward(nn.Module):
         super().__init__()
         width = width or settings.width
         hidden = round(width * settings.feed_forward_ratio)
-        self.norm = nn.LayerNorm(width)
-        self.up = nn.Linear(width, hidden)
-        self.gate = nn.Linear(width, hidden) if settings.feed_forward == "gated" else None
-        self.down = nn.Linear(hidden, width)
+        self.norm = norm(settings, width)
+        self.is_gated = settings.feed_forward == "gated"
+        self.up, self.down = nn.Linear(width, hidden * (1 + self.is_gated)), silent(hidden, width)
         self.dropout = nn.Dropout(settings.dropout)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        normed = self.norm(tokens)
-        hidden = self.up(normed)
-        hidden = (
-            functional.silu(self.gate(normed)) * hidden if self.gate else functional.gelu(hidden)
-        )
+        hidden = self.up(self.norm(tokens))
+        if self.is_gated:
+            gate, value = hidden.chunk(2, dim=-1)
+            hidden = functional.silu(gate.contiguous()) * value
+        else:
+            hidden = functional.gelu(hidden)
         mixed: Tensor = tokens + self.dropout(self.down(hidden))
         return mixed
 
@@ -58,24 +70,28 @@ class Attention(nn.Module):
 
     def __init__(self, settings: PolicySettings) -> None:
         super().__init__()
-        self.heads = settings.heads
-        self.query, self.key, self.value, self.out = (
-            nn.Linear(settings.width, settings.width) for _ in range(4)
-        )
+        self.heads, self.by_distance = settings.heads, settings.attention == "distance"
+        width = settings.width
+        self.query, self.key_value = nn.Linear(width, width), nn.Linear(width, 2 * width)
+        self.out = nn.Linear(width, width)
         self.dropout = nn.Dropout(settings.dropout)
 
     def queries(self, tokens: Tensor) -> Tensor:
         return self._split(self.query(tokens))
 
     def keys_values(self, tokens: Tensor) -> KeysValues:
-        return self._split(self.key(tokens)), self._split(self.value(tokens))
+        keys, values = self.key_value(tokens).chunk(2, dim=-1)
+        return self._split(keys), self._split(values)
 
     def forward(
         self, queries: Tensor, memory: KeysValues, bias: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """What the queries read, (batch, queries, width), and (batch, heads, queries, keys)."""
         keys, values = memory
-        scores = (queries * queries.shape[-1] ** -0.5 @ keys.mT).float()
+        scores = (queries @ keys.mT).float()
+        if self.by_distance:  # −|q − k|², but for a term that is the same for every key
+            scores = 2 * scores - keys.float().square().sum(dim=-1)[:, :, None]
+        scores = scores * queries.shape[-1] ** -0.5
         weights = (scores if bias is None else scores + bias).softmax(dim=-1)
         return self.dropout(self.out((weights @ values).transpose(1, 2).flatten(2))), weights
 

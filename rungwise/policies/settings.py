@@ -13,7 +13,7 @@ class PolicySettings(Settings):
     """The defaults give a Behavior Prompting Policy of about a million parameters."""
 
     # The encoder makes a token of each camera and each vector at each step of the history.
-    width: int = Field(128, ge=8)
+    width: int = Field(96, ge=8)
     history_steps: int = Field(2, ge=1)
     image_history_steps: int = Field(1, ge=1)
     backbone: str | None = None
@@ -28,7 +28,11 @@ class PolicySettings(Settings):
     layers: int = Field(3, ge=0)
     heads: int = Field(4, ge=1)
     feed_forward: Literal["gated", "gelu"] = "gated"
-    feed_forward_ratio: float = Field(1.0, gt=0)
+    feed_forward_ratio: float = Field(2.0, gt=0)
+    layer_norm: bool = False
+    """A shallow network copies positions more exactly without it."""
+    attention: Literal["distance", "dot-product"] = "distance"
+    """By distance, the key nearest to a query wins, which suits finding a place on a path."""
     dropout: float = Field(0.0, ge=0, lt=1)
     chunk_steps: int = Field(5, ge=1)
     """A prompt keeps one observation per chunk."""
@@ -39,6 +43,7 @@ class PolicySettings(Settings):
     )
     pooling: Literal["all", "observation", "none"] = "all"
     """Which of a chunk's tokens are pooled into one."""
+    pooling_projections: bool = False
     positions: Literal["clock", "learned"] = "clock"
     """Sinusoids of the steps done and left, or a table of chunks."""
     longest_prompt_steps: int = Field(512, ge=1)
@@ -46,14 +51,16 @@ class PolicySettings(Settings):
     # The head turns the condition into the next actions.
     head: Literal["diffusion", "regression"] = "diffusion"
     head_network: Literal["mlp", "unet"] = "mlp"
-    head_widths: tuple[int, ...] = Field((128, 128, 128), min_length=1)
+    head_widths: tuple[int, ...] = Field((96, 96), min_length=1)
     """Of the MLP's blocks or the U-Net's levels."""
     predicts: Literal["actions", "noise"] = "actions"
-    """Actions are fitted by absolute error, noise by squared error."""
-    noise_levels: int = Field(4, ge=1)
-    sampling_steps: int = Field(4, ge=1)
-    noise_draws: int = Field(1, ge=1)
-    """Noisy copies of each training window."""
+    """What a diffusion head's network gives. Noise is fitted by its squared error."""
+    noise_levels: int = Field(2, ge=1)
+    sampling_steps: int = Field(2, ge=1)
+    temperature: float = Field(0.5, ge=0)
+    """Scales the noise that sampling starts from. Lower keeps nearer the likeliest actions."""
+    error_power: float = Field(0.5, gt=0, le=2)
+    """The loss is an action's distance to this power. Below 1, unsure timing weighs less."""
     input_perturbation: float = Field(0.0, ge=0)
     """Noise that the target leaves out."""
     horizon_steps: int = Field(16, ge=1)
@@ -94,5 +101,7 @@ class PolicySettings(Settings):
 class BatchSettings(Settings):
     """A batch is `prompts` groups of `windows`; those of a group share a task and a prompt."""
 
-    prompts: int = Field(24, ge=1)
-    windows: int = Field(16, ge=1)
+    prompts: int = Field(20, ge=1)
+    windows: int = Field(24, ge=1)
+    own_share: float = Field(0.0, ge=0, le=1)
+    """Of windows, taken from the prompt's own episode. The rest come from any of its task's."""

@@ -13,7 +13,7 @@ class TrainingSettings(Settings):
     updates: int = Field(2000, ge=1)
     optimizer: Literal["muon", "adamw"] = "muon"
     """Muon trains the linear layers' matrices and leaves the rest to AdamW."""
-    learning_rate: float = Field(3e-3, gt=0)
+    learning_rate: float = Field(5e-3, gt=0)
     backbone_rate_share: float = Field(0.1, ge=0)
     """For pretrained weights."""
     weight_decay: float = Field(0.05, ge=0)

@@ -1,12 +1,14 @@
 """The stage that trains a policy with each seed."""
 
-from dataclasses import asdict
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 
 from rungwise.benchmarks.drawanything import tables
 from rungwise.benchmarks.drawanything.aligned import AlignedPolicy
+from rungwise.benchmarks.drawanything.demonstrator import Episode
 from rungwise.benchmarks.drawanything.models import ALIGNED, recipe_for
-from rungwise.benchmarks.drawanything.settings import DrawAnythingSettings
+from rungwise.benchmarks.drawanything.settings import DrawAnythingSettings, Recipe
 from rungwise.benchmarks.drawanything.stages import (
     CURVE_FILE,
     SEEDS_FILE,
@@ -53,20 +55,27 @@ def _class_of(model: Model) -> type[Policy]:
     return AlignedPolicy if model.spec == ALIGNED else Policy
 
 
-def _train(seed: int, step: Step[DrawAnythingSettings]) -> None:
-    recipe, model = recipe_for(step.evaluation), step.evaluation.model
-    by_task = tables.read_episodes(step.inputs["demonstrations"]).values()
+def training_job(
+    model: Model, recipe: Recipe, by_task: Collection[Sequence[Episode]]
+) -> Job[Policy]:
     episodes = [episode for of_task in by_task for episode in of_task]
     tasks = [task for task, of_task in enumerate(by_task) for _ in of_task]
-    sampler = Sampler(
-        as_demonstrations(episodes, tasks, recipe.image_px), recipe.policy, recipe.batch
-    )
-    job = Job(
+    demonstrations = as_demonstrations(episodes, tasks, recipe.image_px)
+    sampler = Sampler(demonstrations, recipe.policy, recipe.batch)
+    return Job(
         partial(_class_of(model), spaces_for(recipe.image_px), recipe.policy),
         AugmentedSampler(sampler, recipe.mirror, recipe.jitter_px),
         recipe.training,
-        step.workspace / "checkpoint.safetensors",
-        seed,
+        checkpoint=None,
+    )
+
+
+def _train(seed: int, step: Step[DrawAnythingSettings]) -> None:
+    model, by_task = step.evaluation.model, tables.read_episodes(step.inputs["demonstrations"])
+    job = replace(
+        training_job(model, recipe_for(step.evaluation), by_task.values()),
+        checkpoint=step.workspace / "checkpoint.safetensors",
+        seed=seed,
         label=f"training {model.label}, seed {seed}",
     )
     trained = train(job, step.resources.compute, step.resources.progress)

@@ -21,10 +21,10 @@ _ICRT = {
 }
 MODELS: dict[str, Changes] = {
     "bpp": {},
-    ALIGNED: {"policy": {"fuse_tokens": True, "pooling": "all"}},
+    ALIGNED: {"policy": {"fuse_tokens": True, "pooling": "all"}, "batch": {"own_share": 0.5}},
     "goal-image": {"policy": {"conditioner": "goal-image"}},
-    # Its windows are one episode's chunks, about 9, so it takes more prompts to see as many.
-    "icrt": {"policy": _ICRT, "batch": {"prompts": 42}},
+    # Its windows are one episode's chunks, about 9, so it takes twice as many prompts.
+    "icrt": {"policy": _ICRT, "batch": {"prompts": 40}},
 }
 _AT_PAPER_SIZE: dict[str, Changes] = {
     "goal-image": {"policy": {"layers": 0}, "batch": {"prompts": 48, "windows": 1}},

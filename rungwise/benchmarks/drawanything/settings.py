@@ -32,7 +32,7 @@ class Recipe(Settings):
     """The side of the image that a policy sees: 8, 16, 32, 64, or anything from 128 to 512."""
     policy: PolicySettings = PolicySettings()
     batch: BatchSettings = BatchSettings()
-    training: TrainingSettings = TrainingSettings(updates=12_000)
+    training: TrainingSettings = TrainingSettings(updates=6000)
     mirror: bool = True
     """Whether half of each batch is mirrored."""
     jitter_px: float = Field(4.0, ge=0, le=100)
@@ -49,7 +49,7 @@ class Recipe(Settings):
 class DrawAnythingSettings(Recipe):
     seeds: tuple[NonNegativeInt, ...] = Field((0,), min_length=1)
     """A policy is trained with each, and the scores cover them all."""
-    sweep_updates: int = Field(1500, ge=1)
+    sweep_updates: int = Field(800, ge=1)
     """Stands for `training.updates` in the runs of the ablation sweep."""
     held_out: Literal["test", "validation"] = "test"
     """Which procedural drawings are the unseen ones. Choose settings on `validation`."""
@@ -92,7 +92,10 @@ PROFILES: dict[Profile, dict[str, Any]] = {
             "heads": 8,
             "feed_forward": "gelu",
             "feed_forward_ratio": 4,
+            "layer_norm": True,
+            "attention": "dot-product",
             "dropout": 0.1,
+            "pooling_projections": True,
             "chunk_steps": 10,
             "chunk_overlap_steps": 0,
             "positions": "learned",
@@ -101,7 +104,8 @@ PROFILES: dict[Profile, dict[str, Any]] = {
             "predicts": "noise",
             "noise_levels": 50,
             "sampling_steps": 16,
-            "noise_draws": 1,
+            "temperature": 1,
+            "error_power": 1,
             "input_perturbation": 0.1,
             "horizon_discount": 0,
             "relative_actions": False,
