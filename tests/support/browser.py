@@ -11,8 +11,13 @@ from urllib.parse import urlsplit
 import pytest
 
 NAMES = ("chromium", "chromium-browser", "google-chrome")
-# Without these, Chromium calls home at every start.
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+# Without these, Chromium emulates a GPU and calls home at every start.
+QUIET = [
+    "--disable-gpu",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+]
 LOCAL = (None, "localhost", "127.0.0.1")
 
 
