@@ -1,7 +1,6 @@
 """The resource that gives benchmarks their language models."""
 
 from pathlib import Path
-from types import TracebackType
 from typing import Any, Self
 
 from rungwise.core.errors import UsageError
@@ -63,12 +62,7 @@ class LanguageModels:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self.close()
 
     def _backend(

@@ -34,7 +34,10 @@ _WIRE_SETTINGS = (
 
 
 class Respondent:
-    """Comes from `LanguageModels.respondent`. For a dialogue, call `answer` once for each turn."""
+    """Comes from `LanguageModels.respondent`. For dialogues, call `answer` once for each round.
+
+    A stage that uses one calls `step.journal(respondent.identity)`, so that `gc` keeps its work.
+    """
 
     def __init__(
         self, backend: Backend, settings: LanguageModelSettings, evaluation: Evaluation[Any]

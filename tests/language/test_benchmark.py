@@ -11,7 +11,7 @@ from rungwise.core.claims import judge_claims
 from rungwise.core.errors import RungwiseError
 from rungwise.lab.planner import FailedCheckError
 from rungwise.lab.registry import Registry
-from rungwise.language import Item, Message, Outcome, Prompt, Sampling
+from rungwise.language import Item, LanguageModelSettings, Message, Outcome, Prompt, Sampling
 from support import sums
 from support.language import add_up, shown
 from support.servers import Raw, Say
@@ -26,9 +26,9 @@ def edited(tmp_path, old="", new=""):
     return Registry([tmp_path / "mine.py"])["sums"]
 
 
-def test_the_example_is_under_60_lines_and_is_the_one_in_the_docs():
-    assert len(EXAMPLE.splitlines()) < 60
-    assert EXAMPLE in (Path(__file__).parents[2] / "docs" / "models.md").read_text()
+def test_the_manual_names_every_setting():
+    manual = (Path(__file__).parents[2] / "docs" / "models.md").read_text()
+    assert [name for name in LanguageModelSettings.model_fields if f"`{name}`" not in manual] == []
 
 
 def test_the_expert_is_perfect_and_random_is_near_the_floor(lab):
