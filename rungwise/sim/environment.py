@@ -5,7 +5,7 @@ For arm 0, an observation holds `robot0_eef_pos` (3), `robot0_eef_quat` (x, y, z
 and `robot0_eye_in_hand_image`, which are upright. `arm.py` describes the actions.
 """
 
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import gymnasium as gym
 import numpy as np
@@ -54,7 +54,7 @@ class TabletopEnv(gym.Env[Observation, ArrayLike]):
         self.task, self.image_px, self.max_steps = task, image_px, max_steps
         self.world, self.render_mode = World(task.scene), "rgb_array"
         arms = self.world.arms
-        self.action_space = spaces.Box(-1, 1, (ACTION_SIZE * len(arms),), np.float32)  # type: ignore[assignment]
+        self.action_space = spaces.Box(-1, 1, (ACTION_SIZE * len(arms),), np.float32)
         seen: dict[str, gym.Space[Any]] = {
             f"{arm.name}_{key}": spaces.Box(-bound, bound, (size,), np.float32)
             for arm in arms
@@ -63,7 +63,7 @@ class TabletopEnv(gym.Env[Observation, ArrayLike]):
         if image_px:
             picture = spaces.Box(0, 255, (image_px, image_px, 3), np.uint8)
             seen |= {f"{camera}_image": picture for camera in task.scene.cameras}
-        self.observation_space = spaces.Dict(seen)
+        self.observation_space = cast("gym.Space[Observation]", spaces.Dict(seen))
         self._referee: Referee | None = None
         self._steps = 0
 
@@ -83,7 +83,7 @@ class TabletopEnv(gym.Env[Observation, ArrayLike]):
             raise gym.error.ResetNeeded("Call reset() before step().")
         values = np.asarray(action, float)
         if values.shape != self.action_space.shape or not np.isfinite(values).all():
-            raise ValueError(f"An action is {self.action_space.shape} finite values, not {action}.")
+            raise ValueError(f"An action is {self.action_space.shape} finite values, not {values}.")
         self.world.step(np.minimum(np.maximum(values, -1), 1))
         self._steps += 1
         before = self._referee.metrics["success"]
@@ -92,7 +92,7 @@ class TabletopEnv(gym.Env[Observation, ArrayLike]):
         reward = metrics["success"] - before
         return self.observation(self.image_px), reward, is_over, out_of_time, metrics
 
-    def render(self) -> Picture:  # type: ignore[override]
+    def render(self) -> Picture:
         """Every camera's view, side by side."""
         return np.hstack(list(photograph(self.world, _VIDEO_PX).values()))
 

@@ -162,7 +162,7 @@ def _drawer(face_m: float, floor_m: float) -> Part:
 def _stove() -> ObjectModel:
     """The knob is at the origin, and the burner in front of it."""
     burner_m, top_m = 0.15, 0.024
-    knob = [
+    knob: list[Shape] = [
         Lathe([(0.028, 0.012), (0.026, 0.022), (0, 0.022)], BLACK, solid=False),
         Box((0.026, 0.007, 0.016), (0, 0, 0.038), BLACK),
         Box((0.011, 0.005, 0.0005), (0.014, 0, 0.054), RED, solid=False),

@@ -13,9 +13,10 @@ if TYPE_CHECKING:
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
-# Raise it when the same actions give other states or pictures. tests/sim/test_versions.py tells.
+# Raise it when the same actions give other states or pictures. A golden test tells when.
 _VERSION = 1
 _JOBS_WORTH_A_PROCESS = 12
+_JOBS_AHEAD = 32  # of the caller, for each worker; outcomes can be whole films
 
 
 class Robot(Settings):
@@ -38,6 +39,7 @@ class Robot(Settings):
         """Each job's outcome, in order and as soon as it is ready, from all the workers."""
         from joblib import Parallel, cpu_count, delayed
 
-        workers = min(self.workers or cpu_count(), len(jobs) // _JOBS_WORTH_A_PROCESS)
-        parallel = Parallel(max(workers, 1), return_as="generator")
-        yield from parallel(delayed(work)(job) for job in jobs)
+        workers = max(min(self.workers or cpu_count(), len(jobs) // _JOBS_WORTH_A_PROCESS), 1)
+        with Parallel(workers, return_as="generator", max_nbytes=None) as parallel:
+            for first in range(0, len(jobs), at_once := workers * _JOBS_AHEAD):
+                yield from parallel(delayed(work)(job) for job in jobs[first : first + at_once])

@@ -181,8 +181,8 @@ def _atom(node: Node, owners: Mapping[str, str]) -> Atom:
     for name, argument in zip(names, arguments, strict=True):
         if name not in owners:
             raise argument.fault(f"'{name}' is not declared. {suggest(name, owners)}")
-        if owners[name] not in owners:
-            raise argument.fault(f"this region is on '{owners[name]}', which is not declared.")
+        if owners.get(owners[name]) != owners[name]:
+            raise argument.fault(f"this region is on '{owners[name]}', which is not in the scene.")
     if predicate in PLACING and owners[names[0]] != names[0]:
         raise arguments[0].fault(f"'{names[0]}' is a region, and only an object can be placed.")
     if predicate in PLACING and owners[names[1]] == names[0]:

@@ -69,8 +69,8 @@ class Step(NamedTuple):
 
 
 def _put(name: str, target: str, where: str) -> Step:
-    predicate = "In" if target in (TOP_DRAWER, MIDDLE_DRAWER) else "On"
-    return Step(Atom(predicate, name, target), f"put the {_MOVABLE[name]} {where}")
+    atom = Atom("In" if target in (TOP_DRAWER, MIDDLE_DRAWER) else "On", name, target)
+    return Step(atom, f"put the {_MOVABLE[name]} {where}")
 
 
 _BASIC = [_put(a, b, where) for a in _MOVABLE for b, where in _TARGETS.items() if a != b]

@@ -105,10 +105,10 @@ def combination_tasks() -> list[Task]:
     # LIBERO's own ten, which put the first bowl on the plate, keep their plain names.
     ordered = sorted(_moves(), key=lambda each: (each[1], each[2].end) != (0, _ON_PLATE))
     named = numbered(_task(*each) for each in ordered)
-    kept, held_out = [], set()
+    kept, unmet = [], set(_HELD_OUT)
     for task, (_, _, move) in zip(named, ordered, strict=True):
-        if move in _HELD_OUT - held_out:
-            held_out.add(move)
+        if move in unmet:
+            unmet.remove(move)
             kept.append(replace(task, held_out=True))
         # A held-out move's repeats would leak it. LIBERO-Gen counts these two among them.
         elif move not in _HELD_OUT and not (move.start == _BY_BOX and move.into_bowl):

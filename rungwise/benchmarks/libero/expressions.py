@@ -52,6 +52,10 @@ def parse(text: str, file: str | PathLike[str]) -> Node:
                 raise node.fault("this parenthesis closes nothing.")
             open_lists.pop()
             continue
+        if len(open_lists) == 1 and open_lists[0].items:
+            raise node.fault("the task has ended before this. Is there a ')' too many?")
+        if len(open_lists) == 1 and node.word:
+            raise node.expected("(define (problem NAME) …)")
         open_lists[-1].items.append(node)
         if token == "(":
             open_lists.append(node)
@@ -62,10 +66,6 @@ def parse(text: str, file: str | PathLike[str]) -> Node:
         raise (_swallower(unclosed[0]) or unclosed[-1]).fault("this parenthesis is never closed.")
     if not top.items:
         raise top.fault("the file is empty. A task begins with (define (problem NAME) …).")
-    if top.items[0].word:
-        raise top.items[0].expected("(define (problem NAME) …)")
-    if len(top.items) > 1:
-        raise top.items[1].fault("the task has ended before this. Is there a ')' too many?")
     return top.items[0]
 
 

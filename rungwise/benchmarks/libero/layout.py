@@ -92,7 +92,9 @@ def _layout(
         if possible.any():
             cramped = {name: placements[possible.argmax()] for name, placements in start.items()}
     if cramped is None:
-        raise NoRoomError("its regions leave the objects no room to stand apart.")
+        raise NoRoomError(
+            f"the regions of '{problem.language}' leave things no room to stand apart."
+        )
     return cramped
 
 

@@ -165,4 +165,5 @@ def check_starts(out: Draft, faults: Sequence[tuple[str, Mapping[str, str]]]) ->
 
 
 def _on_grid(action: NDArray[Any]) -> Floats:
-    return np.rint(np.minimum(np.maximum(action, -1), 1) * float(_GRID), dtype=float) / _GRID
+    rounded: Floats = np.rint(np.minimum(np.maximum(action, -1), 1) * _GRID, dtype=float) / _GRID
+    return rounded

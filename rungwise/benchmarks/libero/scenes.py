@@ -7,8 +7,10 @@ from rungwise.benchmarks.libero.problem import PLACING, Atom, Predicate, Problem
 from rungwise.sim.objects import OBJECTS
 from rungwise.sim.parts import ObjectModel, Region
 from rungwise.sim.scene import TABLE_HALF_M, Scene
+from rungwise.sim.world import TABLE
 
 TABLE_TYPE = "table"
+MAX_THINGS, MAX_GOAL_ATOMS = 20, 8
 MODELS = {
     "akita_black_bowl": OBJECTS["bowl"],
     "plate": OBJECTS["plate"],
@@ -69,6 +71,12 @@ def beyond_us(problem: Problem) -> Iterator[tuple[str | Atom, str]]:
         yield name, f"there is no model of '{kind}' here."
     if unknown:
         return
+    for name in list(problem.types)[MAX_THINGS:][:1]:
+        yield name, f"a scene may hold {MAX_THINGS} objects and fixtures at most."
+    for atom in problem.goal[MAX_GOAL_ATOMS:][:1]:
+        yield atom, f"a goal may have {MAX_GOAL_ATOMS} atoms at most."
+    for name in sorted(problem.types.keys() & {TABLE, "robot0"}):
+        yield name, f"the simulator uses the name '{name}' itself. Choose another."
     placed = {atom.subject for atom in problem.init if atom.predicate in PLACING}
     for name, kind in problem.types.items():
         if kind != TABLE_TYPE and name not in placed:
