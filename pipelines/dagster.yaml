@@ -19,6 +19,11 @@ concurrency:
       - key: rungwise/unattended
         limit: 1
 
+# Ends a run that was launched and never started, so that it keeps no place in the queue.
+run_monitoring:
+  enabled: true
+  start_timeout_seconds: 600
+
 # A sensor that finds nothing still leaves a tick, every few seconds.
 retention:
   sensor:

@@ -14,7 +14,7 @@ from rungwise.lab.lab import Lab
 from rungwise.lab.planner import Plan
 from rungwise.lab.publishing import reported_benchmarks
 from rungwise.pipelines import jobs
-from rungwise.pipelines.instance import owner_tag
+from rungwise.resources.ownership import owner_tag
 from rungwise.resources.settings import RunSettings, settings_key
 from rungwise.resources.shared import as_injected
 

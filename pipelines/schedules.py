@@ -8,7 +8,7 @@ from rungwise.assets.names import identifier
 from rungwise.lab.lab import Lab
 from rungwise.lab.requests import fitting_benchmarks
 from rungwise.lab.schema import Schedule
-from rungwise.lab.watching import Ledger, sightings
+from rungwise.lab.watching import Ledger
 from rungwise.pipelines import jobs
 from rungwise.pipelines.unattended import evaluate_unattended, run_request
 
@@ -26,10 +26,14 @@ def build_schedules(lab: Lab) -> list[dg.ScheduleDefinition]:
 def _reevaluation(lab: Lab, name: str, schedule: Schedule) -> dg.ScheduleDefinition:
     def fresh_runs(context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest]:
         for target in schedule.reevaluate:
-            if model := lab.models.get(target):
-                yield run_request(model, fitting_benchmarks(lab, model), fresh=True)
-            else:
-                yield from _evaluated_by_watch(lab, target)
+            watch = lab.declared.watch.get(target)
+            # What a watch has not evaluated yet is the watcher's to start, within its budget.
+            models = Ledger.now(lab.store).evaluated_by(target) if watch else [lab.models[target]]
+            for model in models:
+                if benchmarks := fitting_benchmarks(
+                    lab, model, watch.benchmarks if watch else None
+                ):
+                    yield run_request(model, benchmarks, fresh=True)
 
     return dg.ScheduleDefinition(
         name=f"{identifier(name)}_reevaluate",
@@ -40,15 +44,6 @@ def _reevaluation(lab: Lab, name: str, schedule: Schedule) -> dg.ScheduleDefinit
         execution_timezone=schedule.timezone,
         default_status=RUNNING,
     )
-
-
-def _evaluated_by_watch(lab: Lab, name: str) -> Iterator[dg.RunRequest]:
-    """Those that it has not evaluated yet are the watcher's to start, within the daily budget."""
-    ledger = Ledger.now(lab.store)
-    for sighting in sightings(lab, name):
-        benchmarks = fitting_benchmarks(lab, sighting.model, lab.declared.watch[name].benchmarks)
-        if ledger.is_done(ledger.entry_for(sighting, benchmarks)):
-            yield run_request(sighting.model, benchmarks, fresh=True)
 
 
 def _source_check(name: str, schedule: Schedule) -> dg.ScheduleDefinition:

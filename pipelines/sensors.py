@@ -1,5 +1,7 @@
 """Sensors: one for each watch, one that keeps the report fresh, and one that tends partitions."""
 
+import time
+
 import dagster as dg
 
 from rungwise.assets.graph import published_keys
@@ -10,12 +12,13 @@ from rungwise.core.results import current_results, save_request, stored_requests
 from rungwise.lab.lab import Lab
 from rungwise.lab.publishing import current_report, report_stamp, reported_benchmarks
 from rungwise.lab.requests import Selection, fitting_benchmarks, requests_for
-from rungwise.lab.watching import Ledger, sightings
+from rungwise.lab.watching import Ledger, entry_for, sightings
 from rungwise.pipelines import jobs
-from rungwise.pipelines.instance import end_dead_runs
-from rungwise.pipelines.unattended import evaluate_unattended, run_request
+from rungwise.pipelines.unattended import ENTRY_TAG, evaluate_unattended, run_request
+from rungwise.resources.ownership import end_dead_runs
 
 RUNNING = dg.DefaultSensorStatus.RUNNING
+REFRESH_AGAIN_S = 600
 
 
 def build_sensors(lab: Lab) -> list[dg.SensorDefinition]:
@@ -38,17 +41,17 @@ def _watcher(lab: Lab, name: str) -> dg.SensorDefinition:
         due = []
         for sighting in sightings(lab, name):
             benchmarks = fitting_benchmarks(lab, sighting.model, watch.benchmarks)
-            entry = ledger.entry_for(sighting, benchmarks)
+            entry = entry_for(lab, sighting, benchmarks)
             if sighting.obstacle:
                 context.log.info("Skipping %s: %s", sighting.model.label, sighting.obstacle)
                 ledger.record_skip(sighting.model, sighting.obstacle)
-            elif benchmarks and ledger.is_due(entry):
+            elif benchmarks and ledger.is_due(entry) and not _is_under_way(context, entry):
                 due.append((entry, sighting.model, benchmarks))
                 if len(due) > daily_models:
                     break
         # Places are taken only now: a listing that fails halfway must not use any up.
         runs = [
-            run_request(model, benchmarks, ledger_entry=entry)
+            run_request(model, benchmarks, watch=name, entry=entry)
             for entry, model, benchmarks in due
             if ledger.start(entry, model.label, daily_models)
         ]
@@ -59,6 +62,11 @@ def _watcher(lab: Lab, name: str) -> dg.SensorDefinition:
     return watcher
 
 
+def _is_under_way(context: dg.SensorEvaluationContext, entry: str) -> bool:
+    runs = context.instance.get_runs(dg.RunsFilter(tags={ENTRY_TAG: entry}), limit=1)
+    return any(not run.is_finished for run in runs)
+
+
 def _report_refresher(lab: Lab) -> dg.SensorDefinition:
     @dg.sensor(job_name=jobs.PUBLISH, minimum_interval_seconds=10, default_status=RUNNING)
     def refresh_report() -> dg.RunRequest | dg.SkipReason:
@@ -67,7 +75,9 @@ def _report_refresher(lab: Lab) -> dg.SensorDefinition:
         if not has_news or current_report(lab):
             return dg.SkipReason("The report is up to date.")
         assets = published_keys(reported_benchmarks(lab).values())
-        return dg.RunRequest(run_key=report_stamp(lab), asset_selection=assets)
+        # A key runs once. With the time in it, a refresh that failed is tried again.
+        key = f"{report_stamp(lab)}-{time.time() // REFRESH_AGAIN_S:.0f}"
+        return dg.RunRequest(run_key=key, asset_selection=assets)
 
     return refresh_report
 

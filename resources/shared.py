@@ -8,9 +8,11 @@ import dagster as dg
 from rungwise.core.progress import ProgressInLines
 from rungwise.core.resources import Resources
 from rungwise.core.settings import Settings, validated
+from rungwise.core.store import Store
 from rungwise.lab.lab import Lab
 from rungwise.language import LanguageModels
 from rungwise.resources.config import config_fields
+from rungwise.resources.ownership import owner_tag
 
 SHARED_KEYS = frozenset({"lab", "store", "hub", "compute", "robot", "language_models", "progress"})
 
@@ -18,6 +20,12 @@ SHARED_KEYS = frozenset({"lab", "store", "hub", "compute", "robot", "language_mo
 def shared_resources(lab: Lab) -> dict[str, dg.ResourceDefinition]:
     """Each starts from the lab file. The Launchpad can change the hub, compute, robot, budget."""
     budget = lab.declared.budget
+
+    def store(context: dg.InitResourceContext) -> Store:
+        # Every run needs the store, so this is where each says whose it is.
+        if context.instance and context.run:
+            context.instance.add_run_tags(context.run.run_id, owner_tag())
+        return lab.store
 
     def language_models(context: dg.InitResourceContext) -> Iterator[LanguageModels]:
         budget_usd = context.resource_config.get("budget_usd", budget.run_usd)
@@ -31,7 +39,7 @@ def shared_resources(lab: Lab) -> dict[str, dg.ResourceDefinition]:
     return {
         "lab": dg.ResourceDefinition(lambda _: lab, description="What the lab file declares."),
         "store": dg.ResourceDefinition(
-            lambda _: lab.store, description="Artifacts, journals and results, by fingerprint."
+            store, description="Artifacts, journals and results, by fingerprint."
         ),
         "hub": _configurable(lab.declared.hub, "Where pretrained models and data sets come from."),
         "compute": _configurable(lab.declared.compute, "Device, precision and threads."),

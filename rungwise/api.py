@@ -59,5 +59,9 @@ def load_trials(benchmark: str | None = None, *, lab: Lab | None = None) -> "pd.
 def _trials_of(results: Sequence[Result]) -> "pd.DataFrame":
     import pandas as pd
 
-    frames = [result.trials for result in results if "trials" in result.artifacts]
+    frames = [
+        result.trials.assign(profile=result.request.profile, result=result.id)
+        for result in results
+        if "trials" in result.artifacts
+    ]
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()

@@ -56,11 +56,20 @@ def compare(
     else:
         for comparison in comparisons:
             _print_comparison(comparison)
-    failed = [c for c in comparisons if c.verdict != "no_regression"]
-    if fail_on_regression and failed:
-        raise RungwiseError(
-            " ".join(f"{c.candidate.benchmark} · {c.candidate.dataset}: {c.reason}" for c in failed)
-        )
+    faults = [
+        f"{c.candidate.benchmark} · {c.candidate.dataset}: {c.reason}"
+        for c in comparisons
+        if c.verdict != "no_regression"
+    ]
+    # A candidate that crashed on one benchmark must not pass on the strength of the others.
+    faults += [
+        f"{candidate} has no result on {result.benchmark} · {result.dataset}. "
+        "Run it there, or narrow the gate with --benchmark or --dataset."
+        for result in baselines
+        if result.id not in compared
+    ]
+    if fail_on_regression and faults:
+        raise RungwiseError(" ".join(faults))
 
 
 def _named(name: str, current: Sequence["Result"], store: "Store") -> list["Result"]:

@@ -2,28 +2,44 @@
 
 from collections.abc import Sequence
 
-from rungwise.cli.output import say
+from rungwise.cli.output import complain, say
+from rungwise.core.benchmark import Preview
+from rungwise.core.errors import RungwiseError
 from rungwise.lab.planner import Plan
+from rungwise.report.wording import counted
 
 
-def print_plans(plans: Sequence[Plan]) -> None:
-    costs: list[float | None] = []
+def print_plans(plans: Sequence[Plan]) -> int:
+    """Gives the exit status. As in a run, one request that fails hides no other."""
+    status, costs = 0, []
     for plan in plans:
-        say(str(plan.evaluation.request), "bold")
-        statuses = plan.statuses()
-        width = max(len(status.name) for status in statuses)
-        for status in statuses:
-            state = f"would run: {status.reason}" if status.reason else "up to date"
-            say(f"  {status.name:<{width}}  {state}")
-        if preview := plan.evaluation.benchmark.preview(plan.evaluation):
-            say(f"  {preview.summary}")
-            if preview.example:
-                say("  One request, exactly as it is sent:")
-                say(preview.example)
-            costs.append(preview.cost_usd)
+        try:
+            if preview := _print_plan(plan):
+                costs.append(preview.cost_usd)
+        except RungwiseError as error:
+            complain(f"Error: {plan.evaluation.request}: {error}")
+            status = max(status, error.exit_status)
         say()
-    if costs:
-        known = [cost for cost in costs if cost is not None]
+    known = [cost for cost in costs if cost is not None]
+    if known:
         unknown = len(costs) - len(known)
-        rest = f", besides {unknown} evaluations whose price is unknown" if unknown else ""
-        say(f"Estimated cost: ${sum(known):,.4f}{rest}." if known else "Estimated cost: unknown.")
+        rest = f", besides {counted(unknown, 'evaluation')} of unknown price" if unknown else ""
+        say(f"Estimated cost: ${sum(known):,.4f}{rest}.")
+    elif costs:
+        say("Estimated cost: unknown.")
+    return status
+
+
+def _print_plan(plan: Plan) -> Preview | None:
+    say(str(plan.evaluation.request), "bold")
+    statuses = plan.statuses()
+    width = max(len(status.name) for status in statuses)
+    for status in statuses:
+        state = f"would run: {status.reason}" if status.reason else "up to date"
+        say(f"  {status.name:<{width}}  {state}")
+    if preview := plan.evaluation.benchmark.preview(plan.evaluation):
+        say(f"  {preview.summary}")
+        if preview.example:
+            say("  One request, exactly as it is sent:")
+            say(preview.example)
+    return preview

@@ -101,7 +101,9 @@ def _trial_rows(found: Sequence["Result"]) -> list[dict[str, Any]]:
     from rungwise.core.trials import TRIALS_FILE
 
     return [
-        row | {name: dict(row[name]) for name in _MAPS}
+        {"profile": result.request.profile, "result": result.id}
+        | row
+        | {name: dict(row[name]) for name in _MAPS}
         for result in found
         if "trials" in result.artifacts
         for row in result.artifact("trials").read_table(TRIALS_FILE).to_pylist()

@@ -9,7 +9,6 @@ from rungwise.cli.options import LabOption, SetOption, open_lab
 from rungwise.cli.output import complain, say
 
 if TYPE_CHECKING:
-    from rungwise.lab.lab import Lab
     from rungwise.pipelines.runner import Outcome
 
 INTERRUPTED = 128 + signal.SIGINT
@@ -54,6 +53,7 @@ def run(
     from rungwise.cli.progress import terminal_progress
     from rungwise.cli.scores import print_overview
     from rungwise.lab.assignments import for_lab, parse_assignments
+    from rungwise.lab.regression import recorded_regression
     from rungwise.lab.requests import Selection, requests_for
     from rungwise.pipelines.runner import Runner
 
@@ -72,25 +72,27 @@ def run(
     try:
         with Runner.open(lab, terminal_progress(), verbose=verbose) as runner:
             if dry_run:
-                print_plans([runner.plan(request) for request in requests])
-                return
-            outcomes = runner.run_all(requests, lambda outcome: _print_outcome(lab, outcome))
+                raise typer.Exit(print_plans([runner.plan(request) for request in requests]))
+            outcomes = runner.run_all(requests, _print_outcome)
             report = runner.publish() if any(outcome.result for outcome in outcomes) else None
     except KeyboardInterrupt:
         again = "the same command without --fresh" if fresh else "the same command"
         complain(f"Stopped. Finished work is kept: run {again} to resume.")
         raise typer.Exit(INTERRUPTED) from None
 
-    print_overview([outcome.result for outcome in outcomes if outcome.result])
+    results = [outcome.result for outcome in outcomes if outcome.result]
+    print_overview(results)
+    for result in results:
+        if regression := recorded_regression(lab, result):
+            say(f"Regression in {result.request}. {regression}", "red")
     if report:
         say(f"Report: {report}")
     if failed := [outcome for outcome in outcomes if not outcome.succeeded]:
         raise typer.Exit(max(o.error.exit_status if o.error else 1 for o in failed))
 
 
-def _print_outcome(lab: "Lab", outcome: "Outcome") -> None:
+def _print_outcome(outcome: "Outcome") -> None:
     from rungwise.cli.scores import print_result
-    from rungwise.lab.regression import recorded_regression
 
     result = outcome.result
     if result is None:
@@ -104,8 +106,6 @@ def _print_outcome(lab: "Lab", outcome: "Outcome") -> None:
         say(f"Warning: {warning}", "yellow")
     if len(warnings) > _WARNINGS_SHOWN:
         say(f"The report has {len(warnings) - _WARNINGS_SHOWN} more warnings.", "yellow")
-    if regression := recorded_regression(lab, result):
-        say(f"Regression: {regression}", "red")
     if outcome.reused:
         say(f"Up to date: reused the result of {result.finished_at:%Y-%m-%d %H:%M} UTC.", "dim")
     if outcome.caveat:

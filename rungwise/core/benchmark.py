@@ -45,6 +45,8 @@ class Benchmark(ABC, Generic[S]):
     claims: Sequence["Claim"] = ()
     # Run when the user names no model.
     default_models: Sequence[str] = ()
+    # Names that stand for several specs, such as a sweep.
+    model_groups: Mapping[str, Sequence[str]] = {}
     # What `--source` may be besides a path, such as `sample`.
     named_sources: Sequence[str] = ()
     # True if `recognises` takes a whole family of files, such as any table. It is asked last.

@@ -12,6 +12,9 @@ from rungwise.core.errors import UsageError, suggest
 M = TypeVar("M", bound=BaseModel)
 KeyPath = tuple[str | int, ...]
 
+# Their values are names, and are read as written: the revision 1.10 is not 1.1.
+TEXT_KEYS = ("revision",)
+
 # A setting that names a file. A relative path is taken from where it was written: the lab file's
 # folder, or the command's.
 UserPath = Annotated[str | None, "user path"]

@@ -4,8 +4,8 @@
     <root>/artifacts/<fingerprint>/<build>/manifest.json, and the files that it lists
     <root>/journals/, requests/, results/ and state/: see `journal` and `results`
 
-The root is a folder or an fsspec URL. Locks, drafts, downloads and unfinished training stay on
-this machine, under the home.
+The root is a folder or an fsspec URL. Drafts, downloads and unfinished training stay on this
+machine, under the home.
 """
 
 import json
@@ -35,8 +35,8 @@ from rungwise.core.files import children, copy_whole, is_local, locate, remove, 
 from rungwise.core.fingerprint import as_json, file_digest, fingerprint
 
 
-def default_home() -> Path:
-    return Path(os.environ.get("RUNGWISE_HOME") or ".rungwise").expanduser().resolve()
+def default_home(beside: Path = Path()) -> Path:
+    return Path(os.environ.get("RUNGWISE_HOME") or beside / ".rungwise").expanduser().resolve()
 
 
 class Store:
@@ -45,6 +45,8 @@ class Store:
     def __init__(self, home: str | Path | None = None, url: str | None = None) -> None:
         self.home = Path(home).resolve() if home else default_home()
         self.root = locate(url) if url else self.home / "store"
+        # With the store where possible, so that two homes that share it exclude each other.
+        self.locks = (self.root if is_local(self.root) else self.home) / "locks"
         self._refuse_newer_format()
 
     def find(self, identity: Mapping[str, Any], *, partial: bool = False) -> Artifact | None:
@@ -103,12 +105,12 @@ class Store:
 
     def lock(self, name: str) -> FileLock:
         """Excludes other processes of this machine. The system frees it if its holder dies."""
-        return FileLock(self.local_folder("locks") / f"{name}.lock")
+        return FileLock(self.locks / f"{name}.lock")
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Keeps `rungwise gc` away from work that no result refers to yet."""
-        claim = FileLock(self.local_folder("locks", "in-use") / f"{uuid.uuid4().hex}.lock")
+        claim = self.lock(f"in-use/{uuid.uuid4().hex}")
         with self.lock("gc"):
             claim.acquire()
         try:

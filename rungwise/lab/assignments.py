@@ -8,19 +8,20 @@ from typing import Any
 from rungwise.core.benchmark import Benchmark
 from rungwise.core.errors import UsageError, suggest
 from rungwise.core.model import Model
-from rungwise.core.settings import merged
+from rungwise.core.settings import TEXT_KEYS, merged
 
 LAB_SECTIONS = ("budget", "compute", "hub", "robot")
 
 
 def parse_assignments(texts: Iterable[str]) -> dict[str, Any]:
-    """Values by dotted key. A value is JSON where it reads back unchanged, and otherwise text."""
+    """Values by dotted key. A value is JSON if it can be, and otherwise text."""
     assignments = {}
     for text in texts:
         key, equals, value = text.partition("=")
         if not equals or not key.strip():
             raise UsageError(f"--set {text}: write KEY=VALUE.")
-        assignments[key.strip()] = _value(value)
+        key = key.strip()
+        assignments[key] = value if key.rpartition(".")[2] in TEXT_KEYS else _value(value)
     return assignments
 
 
@@ -56,9 +57,12 @@ class Router:
 
     def for_model(self, benchmark: Benchmark[Any], model: Model) -> dict[str, Any]:
         keys = list(benchmark.model_settings(model).model_fields)
-        unshared = [key for key in keys if key not in benchmark.settings_type.model_fields]
+        # A model's own value is laid over the benchmark's, so it must give way too.
+        bare = [
+            k for k in keys if k not in benchmark.settings_type.model_fields or k in model.settings
+        ]
         return merged(
-            self._take("", unshared),
+            self._take("", bare),
             self._take("model.", keys),
             self._take(f"{model.label}.", keys),
         )
@@ -82,8 +86,6 @@ class Router:
 
 def _value(text: str) -> Any:
     try:
-        value = json.loads(text)
+        return json.loads(text)
     except (ValueError, RecursionError):
         return text
-    # "1.10" may be a revision. If it is a number, its setting's type reads it as one.
-    return text if isinstance(value, int | float) and json.dumps(value) != text else value

@@ -7,7 +7,7 @@ from rungwise.core.benchmark import Benchmark
 from rungwise.core.errors import RungwiseError
 from rungwise.core.findings import Finding
 from rungwise.core.resources import Resources
-from rungwise.core.results import Result, current_results
+from rungwise.core.results import Result, current_results, stored_request
 from rungwise.core.stage import Check, Evaluation
 from rungwise.lab.lab import Lab
 from rungwise.lab.planner import Plan
@@ -60,7 +60,11 @@ def check_sources(lab: Lab, resources: Resources) -> list[SourceState]:
 
 
 def _state_of(result: Result, benchmark: Benchmark[Any], resources: Resources) -> SourceState:
-    plan = Plan(Evaluation(benchmark, result.request, resources))
+    # A file that moved unchanged leaves the result as it was. The key's request knows its place.
+    request = stored_request(resources.store, result.benchmark, result.request.key)
+    source = (request or result.request).source
+    moved = result.request.model_copy(update={"source": source})
+    plan = Plan(Evaluation(benchmark, moved, resources))
     names = (result.benchmark, result.dataset)
     ingested = next(iter(plan.stages))
     try:

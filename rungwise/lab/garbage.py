@@ -41,11 +41,15 @@ def collect_garbage(
 
 
 def _unneeded(store: Store, keep_last: int | None, unfinished: bool) -> Iterator[tuple[str, Path]]:
-    kept, dropped = [], []
+    kept: list[Path] = []
+    dropped: list[Path] = []
     for key in (key for folder in children(store.root / "results") for key in children(folder)):
         files = children(key)
-        dropped += files[:-keep_last] if keep_last else []
-        kept += files[-keep_last:] if keep_last else files
+        # The last result without errors stays too: it may be the only score worth having.
+        sound = [file for file in files if not _read(file).has_errors]
+        keeping = {*files[-keep_last:], *sound[-1:]} if keep_last else set(files)
+        kept += keeping
+        dropped += [file for file in files if file not in keeping]
     needed, journals = _needs_of(store, kept)
     superseded, superseded_journals = _needs_of(store, dropped)
 
@@ -101,7 +105,7 @@ def _resumable(store: Store, artifact_id: str) -> bool:
 
 
 def _refuse_while_running(store: Store) -> None:
-    for claim in children(store.home / "locks" / "in-use"):
+    for claim in children(store.locks / "in-use"):
         try:
             with FileLock(claim, blocking=False):
                 pass

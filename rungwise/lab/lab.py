@@ -31,9 +31,9 @@ class Lab:
     @classmethod
     def load(cls, path: str | Path | None = None, *, home: str | Path | None = None) -> "Lab":
         """The lab of `path`, or of `RUNGWISE_LAB`, or of `./rungwise.yaml`, or an empty one."""
-        home = Path(home).resolve() if home else default_home()
         named = path or os.environ.get("RUNGWISE_LAB")
         file = Path(named or LAB_FILE).expanduser()
+        home = Path(home).resolve() if home else default_home(beside=file.parent)
         if not file.is_file():
             if named:
                 raise UsageError(f"{named}: no such lab file. `rungwise init` writes one.")
@@ -80,8 +80,11 @@ class Lab:
         return (self.folder / Path(path).expanduser()).resolve()
 
     def model(self, text: str) -> Model:
-        """One of the lab's models by its label, or else `[LABEL=]SPEC`."""
-        return self.models.get(text) or Model.parse(text)
+        """Reads `[LABEL=]SPEC`, where the spec may be the label of one of the lab's models."""
+        label, spec = (text, text) if text in self.models else Model.split(text)
+        if declared := self.models.get(spec):
+            return declared.model_copy(update={"label": label})
+        return Model.parse(text)
 
     def changed(self, overrides: Mapping[str, Any]) -> "Lab":
         """This lab with other compute, hub, robot or budget settings."""

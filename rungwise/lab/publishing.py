@@ -10,6 +10,7 @@ from rungwise.core.fingerprint import code_digest, fingerprint
 from rungwise.core.results import comparable_groups, current_results
 from rungwise.core.store import Store
 from rungwise.lab.lab import Lab
+from rungwise.lab.regression import check_overdue_regressions
 
 
 def verdicts_of(store: Store, benchmark: Benchmark[Any]) -> list[ClaimVerdict]:
@@ -36,10 +37,12 @@ def reported_benchmarks(lab: Lab) -> dict[str, Benchmark[Any]]:
 
 def report_stamp(lab: Lab) -> str:
     """Changes whenever the report would."""
+    regression = lab.declared.regression
     return fingerprint(
         {
             "results": [result.id for result in current_results(lab.store)],
             "state": [lab.store.read_state(name) for name in ("skipped", "regressions", "drift")],
+            "baseline": regression and [regression.baseline, regression.margin],
             "benchmarks": [_code_of(benchmark) for benchmark in reported_benchmarks(lab).values()],
             "code": code_digest("rungwise.report"),
         }
@@ -58,6 +61,7 @@ def publish_report(lab: Lab, *, again: bool = False) -> Path:
     with lab.store.lock("report"):
         if not again and (index := current_report(lab)):
             return index
+        check_overdue_regressions(lab)
         # Taken first: a result that lands during the build must leave the report stale.
         stamp = report_stamp(lab)
         index = write_report(lab, lab.report_folder)

@@ -2,7 +2,7 @@
 
 from rungwise.core.comparison import NotComparableError, compare
 from rungwise.core.findings import Finding
-from rungwise.core.results import Result, current_result, result_history
+from rungwise.core.results import Result, current_result, current_results, result_history
 from rungwise.core.stage import Check
 from rungwise.lab.lab import Lab
 from rungwise.lab.webhook import notify
@@ -44,11 +44,13 @@ def check_regression(lab: Lab, result: Result) -> list[Finding]:
         "dataset": result.dataset,
         "result": result.id,
         "baseline": baseline.model.label,
+        "compared": [result.id, baseline.id, declared.margin],
         "regressed": comparison.verdict == "regression",
         "summary": comparison.reason,
     }
     with lab.store.editing_state("regressions") as recorded:
-        told = recorded.get(_entry_of(result)) == {**verdict, "told": True}
+        last = recorded.get(_entry_of(result), {})
+        told = last.get("result") == result.id and last["told"]
         if verdict["regressed"] and not told:
             text = f"Regression in {where}. {comparison.reason}"
             worse = [change.model_dump() for change in comparison.changes if change.regressed]
@@ -57,6 +59,19 @@ def check_regression(lab: Lab, result: Result) -> list[Finding]:
             told = fault is None
         recorded[_entry_of(result)] = {**verdict, "told": told}
     return findings
+
+
+def check_overdue_regressions(lab: Lab) -> None:
+    """Checks the results whose baseline came or changed after them, or whose webhook failed."""
+    if (declared := lab.declared.regression) is None:
+        return
+    recorded = lab.store.read_state("regressions") or {}
+    for result in current_results(lab.store):
+        if result.scores and (baseline := _baseline_for(lab, result, declared.baseline)):
+            verdict = recorded.get(_entry_of(result), {})
+            stale = verdict.get("compared") != [result.id, baseline.id, declared.margin]
+            if stale or (verdict["regressed"] and not verdict["told"]):
+                check_regression(lab, result)
 
 
 def recorded_regression(lab: Lab, result: Result) -> str | None:

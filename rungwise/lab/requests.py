@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from rungwise.core.benchmark import Benchmark
 from rungwise.core.digests import content_digest
@@ -16,6 +16,7 @@ from rungwise.core.settings import anchored, merged, validated
 from rungwise.lab.assignments import Router
 from rungwise.lab.lab import LAB_FILE, Lab
 from rungwise.lab.schema import BenchmarkEntry
+from rungwise.lab.watching import Ledger
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,13 @@ class Selection:
     limit: int | None = None
     assignments: Mapping[str, Any] = field(default_factory=dict)
     fresh: bool = False
+
+    def __post_init__(self) -> None:
+        if self.limit is not None and self.limit < 1:
+            raise UsageError(f"The limit is {self.limit}. Give 1 or more, or none for all items.")
+        if self.profile not in (None, *get_args(Profile)):
+            hint = suggest(str(self.profile), get_args(Profile))
+            raise UsageError(f"There is no profile '{self.profile}'. {hint}")
 
 
 @dataclass(frozen=True)
@@ -47,10 +55,12 @@ def requests_for(lab: Lab, selection: Selection) -> list[Request]:
             f"Name a benchmark ({', '.join(lab.benchmarks)}), or declare some in {LAB_FILE}: "
             "`rungwise init` writes one."
         )
+    benchmarks = [lab.benchmarks.named(name) for name in dict.fromkeys(names)]
+    selection = replace(selection, models=_ungrouped(selection.models, benchmarks))
     _refuse_shared_labels(selection.models)
     router = Router(selection.assignments)
     requests: list[Request] = []
-    for benchmark in map(lab.benchmarks.named, dict.fromkeys(names)):
+    for benchmark in benchmarks:
         requests += _requests_of(lab, benchmark, selection, router)
     labels = list(dict.fromkeys(request.model.label for request in requests))
     for model in selection.models:
@@ -91,7 +101,8 @@ def _requests_of(
     models = _models(lab, benchmark, entry, selection)
     if not models and selection.benchmarks and not selection.models:
         raise UsageError(f"{benchmark.name} needs a model. Give --model, such as `--model random`.")
-    sources_by_name: dict[str, str | None] = {}
+    # A file called sample.jsonl must not take the name of the benchmark's sample, or of a set.
+    sources_by_name: dict[str, str | None] = dict.fromkeys([*benchmark.named_sources, *entry.sets])
     for dataset in _datasets(lab, benchmark, entry, selection):
         overrides = merged(
             anchored(benchmark.settings_type, merged(entry.settings, dataset.settings), lab.folder),
@@ -122,12 +133,31 @@ def _models(
 ) -> list[Model]:
     if selection.models:
         return list({m.label: m for m in selection.models if benchmark.accepts(m)}.values())
-    if entry.models is not None:
-        return [lab.model(text) for text in entry.models]
     declared = [model for model in lab.models.values() if benchmark.accepts(model)]
-    if declared or (lab.declared.watch and not selection.benchmarks):
+    if entry.models is not None:
+        declared = _ungrouped([lab.model(text) for text in entry.models], [benchmark])
+    if lab.declared.watch and not (selection.benchmarks or selection.sources):
+        return [*declared, *_watched(lab, benchmark)]
+    if declared or entry.models is not None:
         return declared
     return [Model.parse(spec) for spec in benchmark.default_models]
+
+
+def _watched(lab: Lab, benchmark: Benchmark[Any]) -> Iterator[Model]:
+    """Once a watcher has evaluated a model, it is part of the lab that is kept up to date."""
+    for name, watch in lab.declared.watch.items():
+        for model in Ledger.now(lab.store).evaluated_by(name):
+            if benchmark.name in fitting_benchmarks(lab, model, watch.benchmarks):
+                yield model
+
+
+def _ungrouped(models: Sequence[Model], benchmarks: Sequence[Benchmark[Any]]) -> list[Model]:
+    groups = {name: specs for b in benchmarks for name, specs in b.model_groups.items()}
+    return [
+        member
+        for model in models
+        for member in (map(Model.parse, groups[model.spec]) if model.spec in groups else [model])
+    ]
 
 
 def _datasets(
@@ -161,7 +191,7 @@ def _distinct_name(
     path = Path(source)
     longer = [f"{'/'.join(path.parts[-depth:-1])}/{name}" for depth in range(2, len(path.parts))]
     candidates = [name, *longer, source]
-    if path.suffix and Path(owners.get(name) or "").parent == path.parent:
+    if path.suffix and Path(owners.get(name) or path).parent == path.parent:
         candidates.insert(1, path.name)
     mine = (candidate for candidate in candidates if owners.get(candidate) == source)
     free = (c for c in candidates if c not in owners or _moved(lab, owners[c], path))

@@ -56,7 +56,7 @@ def _validate_benchmark(lab: "Lab", benchmark: Benchmark[Any], entry: BenchmarkE
         settings = merged(entry.settings, problem_set.settings)
         _validate_settings((*at, "sets", name), benchmark, profile, settings, SetEntry)
     for text in entry.models or ():
-        if not benchmark.accepts(lab.model(text)):
+        if text not in benchmark.model_groups and not benchmark.accepts(lab.model(text)):
             nearest = suggest(text, [*lab.models, *benchmark.default_models])
             raise SettingError((*at, "models"), f"it cannot evaluate '{text}'. {nearest}")
 

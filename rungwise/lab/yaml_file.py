@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from rungwise.core.errors import UsageError
-from rungwise.core.settings import KeyPath
+from rungwise.core.settings import TEXT_KEYS, KeyPath
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 20
@@ -49,7 +49,15 @@ def read_yaml(path: Path) -> YamlFile:
 
 
 class _Loader(yaml.SafeLoader):
-    """Keeps dates as text: a revision such as 2024-08-06 is a name."""
+    """Keeps dates, labels and the values of `TEXT_KEYS` as they were written."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        self.flatten_mapping(node)
+        for key, value in node.value:
+            for name in (key, value) if key.value in TEXT_KEYS else (key,):
+                if isinstance(name, yaml.ScalarNode) and not name.tag.endswith(":null"):
+                    name.tag = self.DEFAULT_SCALAR_TAG
+        return super().construct_mapping(node, deep)
 
 
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)

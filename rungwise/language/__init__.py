@@ -3,6 +3,7 @@
 from rungwise.language.benchmark import LanguageBenchmark
 from rungwise.language.exchange import Message, Response, Sampling
 from rungwise.language.items import Attempt, Item, Outcome, Prompt
+from rungwise.language.local.weights import is_model_file
 from rungwise.language.models import LanguageModels
 from rungwise.language.remote.identity import listed_models
 from rungwise.language.respondent import Respondent
@@ -20,5 +21,6 @@ __all__ = [
     "Respondent",
     "Response",
     "Sampling",
+    "is_model_file",
     "listed_models",
 ]

@@ -84,3 +84,15 @@ def test_importing_what_is_not_there_is_a_usage_error(bench):
     assert bench.rungwise("import", "absent.csv").status == 2
     assert bench.rungwise("import", LOGS, "--column", "rung").status == 2
     assert bench.rungwise("import", LOGS, "--column", "rugn=level").status == 2
+
+
+def test_a_candidate_that_lacks_one_of_the_baselines_sets_fails_the_gate(bench, store):
+    store_result(store, "same", ladder([30, 20], 40))
+    store_result(store, "old=hf:org/old", ladder([3], 4), dataset="other", digest="other")
+    ran = bench.rungwise("compare", "old", "same", "--fail-on-regression")
+    assert ran.status == 1
+    assert "same has no result on toy · other" in ran.err
+    assert (
+        bench.rungwise("compare", "old", "same", "--fail-on-regression", "--dataset", "toy").status
+        == 0
+    )

@@ -3,7 +3,8 @@
 import pytest
 
 from rungwise.lab.drift import check_sources
-from rungwise.lab.regression import check_regression
+from rungwise.lab.publishing import publish_report
+from rungwise.lab.regression import check_regression, recorded_regression
 from support.labs import adds_correctly, evaluate_all
 from support.scored import ladder, store_result
 from support.servers import OpenAIServer, Raw
@@ -91,3 +92,13 @@ def test_drift_is_a_change_of_content_and_is_announced_once(bench, webhook):
     source.unlink()
     assert states() == ["broken"]
     assert [event["state"] for event in webhook.calls] == ["changed", "broken"]
+
+
+def test_a_result_older_than_its_baseline_is_checked_when_the_report_refreshes(lab, webhook):
+    _, early = codes(lab, "early", [5, 5])
+    codes(lab, "base", [25, 20])
+    assert recorded_regression(lab, early) is None
+    for _ in range(2):
+        publish_report(lab, again=True)
+    assert recorded_regression(lab, early)
+    assert len(webhook.calls) == 1

@@ -105,3 +105,9 @@ def test_any_lab_file_loads_or_is_refused_with_a_line(tmp_path_factory, content)
         assert isinstance(load(tmp_path_factory.mktemp("lab"), yaml.safe_dump(content)), Lab)
     except UsageError as error:
         assert re.search(r"line \d+: ", str(error))  # noqa: PT017
+
+
+@pytest.mark.parametrize("name", ["1.10", "0123456", "1e5", "no"])
+def test_revisions_and_labels_are_read_as_written(tmp_path, name):
+    lab = load(tmp_path, f"models:\n  {name}:\n    spec: openai:m\n    revision: {name}")
+    assert lab.models[name].settings == {"revision": name}

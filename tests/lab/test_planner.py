@@ -231,3 +231,18 @@ def test_gc_refuses_while_a_run_is_going_or_a_result_is_unreadable(setup):
     next((setup.store.root / "results").rglob("*.json")).write_text("{")
     with pytest.raises(RungwiseError, match="nothing was removed"):
         collect_garbage(setup.store, unfinished=True)
+
+
+def test_gc_keeps_the_last_result_without_errors(setup):
+    sound = setup.run()
+    setup.benchmark.failing = {4}
+    setup.run(offset=5)
+    collect_garbage(setup.store, keep_last=1)
+    assert len(result_history(setup.store, sound.request)[0].trials) == 4
+    assert result_history(setup.store, sound.request)[0].id == sound.id
+
+
+def test_gc_sees_a_run_of_another_home_on_the_same_store(setup, tmp_path):
+    other = Store(tmp_path / "other", str(setup.store.root))
+    with other.in_use(), pytest.raises(RungwiseError, match="A run is using"):
+        collect_garbage(setup.store)

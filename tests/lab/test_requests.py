@@ -109,6 +109,7 @@ def test_paths_in_a_lab_file_are_relative_to_it(bench, tmp_path_factory):
     bench.monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
     (request,) = assigned(Lab.load(bench.folder / "rungwise.yaml"))
     assert request.settings["overlap_with"] == request.source
+    assert Lab.load(bench.folder / "rungwise.yaml").home == bench.folder / ".rungwise"
     assert (request.source, request.model.name) == (
         f"{bench.folder}/p.csv",
         f"{bench.folder}/weights",
@@ -150,3 +151,28 @@ def test_a_faulty_plug_in_is_named_with_its_line(tmp_path, source, cause):
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(InputError, match=f"mine.py.*{cause}"):
         list(Registry([tmp_path / "mine.py"]))
+
+
+def test_a_bare_setting_also_replaces_a_models_own_value(bench):
+    models = {"own": {"spec": "openai:a", "max_tokens": 64}, "plain": "openai:b"}
+    lab = bench.declare(benchmarks={"harp": {"source": "sample"}}, models=models)
+    own, plain = assigned(lab, "max_tokens=4096")
+    assert (own.model.settings, plain.model.settings) == ({"max_tokens": 4096}, {})
+    assert plain.settings == {"max_tokens": 4096}
+
+
+def test_a_labs_model_can_be_run_under_another_label(bench):
+    lab = bench.declare(models=MODELS)
+    assert lab.model("hot=a") == lab.models["a"].model_copy(update={"label": "hot"})
+
+
+def test_a_file_does_not_take_the_name_of_the_built_in_sample(bench):
+    (bench.folder / "sample.jsonl").touch()
+    requests = assigned(Lab.load(), benchmarks=["harp"], sources=["sample.jsonl", "sample"])
+    assert {request.dataset for request in requests} == {"sample.jsonl", "sample"}
+
+
+@pytest.mark.parametrize("wrong", [{"limit": 0}, {"profile": "gpu"}])
+def test_python_callers_get_the_same_refusals_as_the_command(wrong):
+    with pytest.raises(UsageError, match=next(iter(wrong))):
+        Selection(**wrong)

@@ -1,5 +1,6 @@
 import json
 import shutil
+from datetime import UTC, datetime
 
 import pytest
 
@@ -130,13 +131,39 @@ def test_a_checkpoint_written_over_is_a_new_model(bench):
     assert seen(lab) != before
 
 
-def test_a_failed_model_is_tried_once_a_day_and_then_left(bench):
+def test_notes_and_logs_beside_the_weights_make_no_new_model(bench):
+    lab = bench.declare(watch={"w": {"folder": "runs", "settle_s": 0}})
+    folder = write_checkpoint(bench.folder / "runs" / "final")
+    before = seen(lab)
+    for name in ("README.md", "train.log", "optimizer.pt"):
+        (folder / name).write_text("more")
+    assert seen(lab) == before
+
+
+def test_runs_behind_one_link_keep_their_checkpoints_apart(bench):
+    lab = bench.declare(watch={"w": {"folder": "latest", "settle_s": 0}})
+    for run in ("first", "second"):
+        write_checkpoint(bench.folder / run / "step-5")
+        (bench.folder / "latest").unlink(missing_ok=True)
+        (bench.folder / "latest").symlink_to(run)
+        assert [(k, s.model.series) for k, s in seen(lab).items()] == [
+            (f"w/{run}/step-5", f"w/{run}")
+        ]
+
+
+def test_an_interrupted_model_resumes_in_an_hour_and_a_broken_one_is_tried_daily_then_left(bench):
     lab = bench.declare(models=["expert"])
-    days = [Ledger(lab.store, f"day{n}") for n in range(DAYS_TO_TRY + 1)]
-    for day in days[:-1]:
-        assert day.is_due("entry")
-        assert day.start("entry", "expert", daily_models=1)
-        assert not day.is_due("entry")
-        day.record_failure("entry", lab.models["expert"], "It broke.")
-    assert not days[-1].is_due("entry")
+
+    def at(day, hour):
+        return Ledger(lab.store, datetime(2026, 1, day, hour, tzinfo=UTC))
+
+    for day in range(1, DAYS_TO_TRY + 1):
+        assert at(day, 1).is_due("entry")
+        assert at(day, 1).start("entry", "expert", daily_models=1)
+        assert not at(day, 1).start("other", "random", daily_models=1)
+        assert not at(day, 1).is_due("entry")
+        assert at(day, 2).is_due("entry")
+        at(day, 2).record_failure("entry", lab.models["expert"], "It broke.")
+        assert not at(day, 23).is_due("entry")
+    assert not at(DAYS_TO_TRY + 1, 1).is_due("entry")
     assert lab.store.read_state("skipped")["expert"]["reason"] == "It broke."

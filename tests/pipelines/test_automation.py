@@ -1,5 +1,6 @@
 """Sensors and schedules, ticked by hand. test_ui.py runs them under the real daemon."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 
 import dagster as dg
@@ -8,8 +9,10 @@ import pytest
 
 from rungwise.core.results import current_results, result_history
 from rungwise.lab.publishing import publish_report
+from rungwise.lab.requests import Selection, requests_for
 from rungwise.lab.watching import Ledger
 from rungwise.pipelines.build import build_definitions
+from rungwise.resources.ownership import OWNER_TAG
 from support.labs import SERVE_COMMAND, adds_correctly, evaluate_all, write_checkpoint
 from support.servers import OpenAIServer
 
@@ -42,7 +45,8 @@ def instance():
 
 
 def on_day(monkeypatch, day):
-    monkeypatch.setattr(Ledger, "now", classmethod(lambda cls, store: cls(store, day)))
+    time = datetime(2026, 1, day, tzinfo=UTC)
+    monkeypatch.setattr(Ledger, "now", classmethod(lambda cls, store: cls(store, time)))
 
 
 def test_checkpoints_are_evaluated_once_within_the_days_budget_past_a_broken_one(bench, instance):
@@ -51,11 +55,11 @@ def test_checkpoints_are_evaluated_once_within_the_days_budget_past_a_broken_one
         watch={"w": {"folder": "runs", "settle_s": 0, "serve": SERVE_COMMAND}},
         budget={"daily_models": 2},
     )
-    broken, sound, _ = (write_checkpoint(bench.folder / "runs" / f"step-{n}") for n in (1, 2, 3))
+    broken, sound, late = (write_checkpoint(bench.folder / "runs" / f"step-{n}") for n in (1, 2, 3))
     (broken / "reply.txt").unlink()
     daemon = Daemon(lab, instance)
 
-    on_day(bench.monkeypatch, "monday")
+    on_day(bench.monkeypatch, 1)
     assert [run.success for run in daemon.launch(daemon.tick("watch_w"))] == [False, True]
     assert {(r.benchmark, r.model.step) for r in current_results(lab.store)} == {
         *(("sums", 2), ("harp", 2))
@@ -65,11 +69,16 @@ def test_checkpoints_are_evaluated_once_within_the_days_budget_past_a_broken_one
     assert "reply.txt" in lab.store.read_state("skipped")["w/step-1"]["reason"]
     assert "daily_models" in daemon.tick("watch_w").skip_message
 
-    on_day(bench.monkeypatch, "tuesday")
-    assert [run.tags["model"] for run in daemon.tick("watch_w").run_requests] == [
-        *("w/step-1", "w/step-3")
-    ]
+    on_day(bench.monkeypatch, 2)
+    tick = daemon.tick("watch_w")
+    assert [run.tags["model"] for run in tick.run_requests] == [*("w/step-1", "w/step-3")]
     assert daemon.tick("watch_w").skip_message == "No new model."
+    assert {request.model.label for request in requests_for(lab, Selection())} == {"w/step-2"}
+
+    for waiting in (broken, late):  # a trainer starts to write over them while they are queued
+        (waiting / "model.safetensors").write_bytes(b"")
+    assert all(run.success for run in daemon.launch(tick))
+    assert not Path(f"{late}.pids").exists()
 
 
 def test_a_schedule_asks_a_hosted_model_afresh_and_keeps_its_history(bench, instance):
@@ -110,3 +119,19 @@ def test_a_lab_that_has_never_run_offers_its_partitions(bench, instance):
     tick = Daemon(bench.declare(models=["expert", "random"]), instance).tick("keep_partitions")
     (added,) = tick.dynamic_partitions_requests
     assert [key[:-7] for key in added.partition_keys] == ["sums_cpu_expert", "sums_cpu_random"]
+
+
+def test_a_run_from_the_ui_is_ended_once_its_process_is_gone(bench, instance):
+    daemon = Daemon(bench.declare(models=["expert"]), instance)
+    job = daemon.definitions.resolve_job_def("check_sources")
+    owner = instance.get_run_by_id(job.execute_in_process(instance=instance).run_id).tags[OWNER_TAG]
+    host, pid, _ = owner.split()
+    alive, dead = (
+        instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags={OWNER_TAG: tag})
+        for tag in (owner, f"{host} {pid} 0")
+    )
+    daemon.tick("keep_partitions")
+    assert [instance.get_run_by_id(run.run_id).is_finished for run in (alive, dead)] == [
+        False,
+        True,
+    ]

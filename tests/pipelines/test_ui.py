@@ -28,7 +28,9 @@ def ui(bench):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with (bench.folder / "ui.log").open("w") as log:
-        process = bench.start("ui", "--verbose", "--port", port, stdout=log, stderr=subprocess.STDOUT)
+        process = bench.start(
+            "ui", "--verbose", "--port", port, stdout=log, stderr=subprocess.STDOUT
+        )
     try:
         wait_until(lambda: listens(port) or process.poll() is not None, PATIENCE_S)
         yield lab, f"http://127.0.0.1:{port}"

@@ -10,18 +10,20 @@ from rungwise.core.fingerprint import fingerprint
 from rungwise.core.model import Model
 from rungwise.lab.schema import Watch
 from rungwise.lab.watching.sighting import Sighting
+from rungwise.language import is_model_file
 
 MAX_DEPTH = 3
 _UNFINISHED = re.compile(r"^(\.|tmp[-_])|\.(tmp|part|partial|incomplete)$")
 _PICKLED_WEIGHTS = "pytorch_model*.bin"
 
 
-def checkpoints_in_folder(root: Path, watch_name: str, watch: Watch) -> Iterator[Sighting]:
+def checkpoints_in_folder(root: Path, label_prefix: Path, watch: Watch) -> Iterator[Sighting]:
     """In the order of their steps. Those in one folder are one training run."""
     for folder in sorted(_model_folders(root, MAX_DEPTH), key=lambda f: (f.parent, _step(f) or 0)):
-        place = Path(watch_name, folder.relative_to(root))
+        place = label_prefix / folder.relative_to(root)
         try:
-            stamps = {file.name: file.stat() for file in folder.iterdir() if file.is_file()}
+            files = (file for file in folder.iterdir() if is_model_file(Path(file.name)))
+            stamps = {file.name: file.stat() for file in files if file.is_file()}
         except OSError:  # a trainer is rotating it away
             continue
         # Unlike the modification time, the change time is not carried over by a copy.

@@ -1,61 +1,72 @@
 """What became of each watched model, and how many were started today."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 
-from rungwise.core.fingerprint import fingerprint
 from rungwise.core.model import Model
 from rungwise.core.store import Store
-from rungwise.lab.watching.sighting import Sighting
 
 # A model that fails may only have met a bad day, so it is tried on this many before it is left.
 DAYS_TO_TRY = 3
+# After a stop that was not the model's fault: a budget, a missing source, a killed run.
+RETRY_AFTER_S = 3600
 
 
 @dataclass(frozen=True)
 class Ledger:
+    """An entry is one version of a model on one version of the lab: see `entry_for`."""
+
     store: Store
-    today: str
+    time: datetime
 
     @classmethod
     def now(cls, store: Store) -> "Ledger":
-        return cls(store, f"{datetime.now(UTC):%Y-%m-%d}")
+        return cls(store, datetime.now(UTC))
 
-    @staticmethod
-    def entry_for(sighting: Sighting, benchmarks: Sequence[str]) -> str:
-        return fingerprint([sighting.model, sighting.version, sorted(benchmarks)])
-
-    def is_done(self, entry: str) -> bool:
-        return bool((self.store.read_state(f"watched/{entry}") or {}).get("done"))
+    @property
+    def _today(self) -> str:
+        return f"{self.time:%Y-%m-%d}"
 
     def is_due(self, entry: str) -> bool:
-        """Whether it is unfinished, has tries left, and was not started today."""
-        failures = (self.store.read_state(f"watched/{entry}") or {}).get("failures", 0)
-        started = entry in (self.store.read_state(f"started/{self.today}") or {})
-        return not self.is_done(entry) and failures < DAYS_TO_TRY and not started
+        record = self.store.read_state(f"watched/{entry}") or {}
+        failed_on = record.get("failed_on", [])
+        if record.get("done") or self._today in failed_on or len(failed_on) >= DAYS_TO_TRY:
+            return False
+        return bool(self.time.timestamp() - record.get("started_at", 0) >= RETRY_AFTER_S)
 
     def start(self, entry: str, label: str, daily_models: int) -> bool:
-        """Takes one of today's places, if any is left."""
-        with self.store.editing_state(f"started/{self.today}") as started:
+        """Takes one of today's places, if it has none and any is left."""
+        with self.store.editing_state(f"started/{self._today}") as started:
             if len(started) < daily_models:
                 started[entry] = label
-            return entry in started
+        if entry in started:
+            with self.store.editing_state(f"watched/{entry}") as record:
+                record["started_at"] = self.time.timestamp()
+        return entry in started
 
-    def record_done(self, entry: str, model: Model) -> None:
+    def record_done(self, entry: str, watch_name: str, model: Model) -> None:
         with self.store.editing_state(f"watched/{entry}") as record:
             record["done"] = True
+        with self.store.editing_state("evaluated") as by_watch:
+            by_watch.setdefault(watch_name, {})[model.label] = model.model_dump(mode="json")
         with self.store.editing_state("skipped") as skipped:
             skipped.pop(model.label, None)
 
+    def evaluated_by(self, watch_name: str) -> list[Model]:
+        """The models that a watch has evaluated, less checkpoints that are gone since."""
+        stored = (self.store.read_state("evaluated") or {}).get(watch_name, {})
+        models = map(Model.model_validate, stored.values())
+        return [m for m in models if not Path(m.name).is_absolute() or Path(m.name).exists()]
+
     def record_failure(self, entry: str, model: Model, reason: str) -> None:
         with self.store.editing_state(f"watched/{entry}") as record:
-            record["failures"] = record.get("failures", 0) + 1
+            record.setdefault("failed_on", []).append(self._today)
         self.record_skip(model, reason)
 
     def record_skip(self, model: Model, reason: str) -> None:
         """Puts the model and the reason on the report."""
         with self.store.editing_state("skipped") as skipped:
             if skipped.get(model.label, {}).get("reason") != reason:
-                at = datetime.now(UTC).isoformat(timespec="seconds")
+                at = self.time.isoformat(timespec="seconds")
                 skipped[model.label] = {"spec": model.spec, "reason": reason, "at": at}

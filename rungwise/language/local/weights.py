@@ -40,7 +40,7 @@ class Weights:
             files = (
                 file
                 for file in self._path.rglob("*")
-                if file.is_file() and self._is_of_the_model(file.relative_to(self._path))
+                if file.is_file() and is_model_file(file.relative_to(self._path))
             )
             return ModelIdentity(revision=content_digest(self._resources.store, self._path, files))
         if self._branch and re.fullmatch(r"[0-9a-f]{40}", self._branch):
@@ -72,11 +72,12 @@ class Weights:
             return any(path.glob("*.safetensors")) or not any(path.glob("pytorch_model*.bin"))
         return any(path.glob("*.safetensors"))
 
-    @staticmethod
-    def _is_of_the_model(relative: Path) -> bool:
-        # A training run's last weights lie beside the folders of its earlier checkpoints.
-        of_another = relative.parent.as_posix().startswith(("checkpoint-", "global_step", "runs"))
-        return not of_another and not any(map(_NOT_THE_MODEL.fullmatch, relative.parts))
+
+def is_model_file(relative: Path) -> bool:
+    """Whether a file in a model's folder is part of the model."""
+    # A training run's last weights lie beside the folders of its earlier checkpoints.
+    of_another = relative.parent.as_posix().startswith(("checkpoint-", "global_step", "runs"))
+    return not of_another and not any(map(_NOT_THE_MODEL.fullmatch, relative.parts))
 
 
 @contextmanager
