@@ -67,6 +67,8 @@ def _video(step: Step[LiberoSettings], name: str, task: Task, episode: Episode) 
 
 def _scope(step: Step[LiberoSettings], selection: Selection, notes: Sequence[str]) -> Scope:
     settings, robot = step.settings, Simulator.of(step).robot
+    profile = step.evaluation.request.profile
+    is_small = profile != "paper" and not step.evaluation.model.is_reference
     whole = Counter((task.split, task.rung) for task in selection.whole)
     strata = [Stratum(split=split, rung=rung, items=n) for (split, rung), n in whole.items()]
     held_out = sum(task.held_out for task in selection.evaluated)
@@ -81,6 +83,8 @@ def _scope(step: Step[LiberoSettings], selection: Selection, notes: Sequence[str
             f"everything let go and at rest for {REST_STEPS} steps."
         ),
         population=strata if selection.evaluated != selection.whole else [],
-        stand_in=STAND_IN,
+        stand_in=f"small policies at the {profile} profile, in {STAND_IN}"
+        if is_small
+        else STAND_IN,
         notes=list(notes),
     )

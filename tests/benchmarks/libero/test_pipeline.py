@@ -75,7 +75,9 @@ def test_the_expert_climbs_every_rung_from_the_starts_at_which_random_fails(reso
     assert starts[0] == starts[1]
 
     need_renderer()
-    (section,) = CHAIN.sections([expert, random])
+    ladder, section = CHAIN.sections([expert, random])
+    climbed = [(point.x, point.y) for point in ladder.blocks[0].series[0].points]
+    assert climbed == [("seen step", 1), ("seen chain", 1), ("held-out chain", 1)]
     statement, _, gallery = section.blocks
     assert "rebuilt" in statement
     with av.open(gallery.items[0].path) as video:
