@@ -1,5 +1,6 @@
 """Parts of a data card that any report on ingested episodes can show."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -20,8 +21,9 @@ def lengths_plot(seconds: Mapping[str, Sequence[float]]) -> LinePlot:
     """A histogram of episode lengths for each group."""
     groups = {label: lengths for label, lengths in seconds.items() if lengths}
     everything = np.concatenate([[], *groups.values()])
-    edges = np.histogram_bin_edges(everything, bins=min(12, max(len(set(everything)), 1)))
-    middles = [f"{middle:.3g}" for middle in (edges[:-1] + edges[1:]) / 2]
+    edges = np.histogram_bin_edges(everything, bins=min(12, len(set(everything)) // 2 + 1))
+    decimals = max(0, math.ceil(-math.log10(edges[1] - edges[0])))  # enough to tell bins apart
+    middles = [f"{middle:.{decimals}f}" for middle in (edges[:-1] + edges[1:]) / 2]
     series = [
         Series(
             label=label,
@@ -33,7 +35,11 @@ def lengths_plot(seconds: Mapping[str, Sequence[float]]) -> LinePlot:
         for label, lengths in groups.items()
     ]
     return LinePlot(
-        series=series, x_label="length (s)", y_label="episodes", style="bars", caption="Lengths."
+        series=series,
+        x_label="length (s)",
+        y_label="episodes",
+        style="bars",
+        caption="Episode lengths.",
     )
 
 

@@ -72,7 +72,7 @@ def preview_download(evaluation: Evaluation[EpisodesSettings]) -> Preview | None
     source.fetch_metadata([""])
     portion = source.portion("", partial(_choose, evaluation.settings.cameras))
     missing = describe_bytes(source.missing_bytes([portion]))
-    return Preview(f"{missing} to download at revision {source.commit[:12]}")
+    return Preview(f"{missing} to download at revision {source.commit[:12]}", cost_usd=0)
 
 
 def build_episodes(step: Step[EpisodesSettings]) -> None:

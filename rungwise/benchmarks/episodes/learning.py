@@ -6,10 +6,9 @@ Each seed has a folder, `seed-0/`, as `Policy.save` writes it.
 import json
 import shutil
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,13 +23,13 @@ from rungwise.core.stage import Step
 from rungwise.episodes.faults import name_episodes
 from rungwise.episodes.tables import Array
 from rungwise.policies import Anchor, Scale, Spaces
-from rungwise.training import CurvePoint, loss_plot
+from rungwise.training.runs import SEEDS_FILE, folder_of, train_each_seed
 
 if TYPE_CHECKING:
     from rungwise.policies.data import Demonstrations
+    from rungwise.training.loop import Job
 
 TRAINED_ON_FILE = "trained_on.json"  # the digests of the training episodes
-CURVE_FILE = "curve.json"
 
 
 def build_policy(step: Step[EpisodesSettings]) -> None:
@@ -38,7 +37,10 @@ def build_policy(step: Step[EpisodesSettings]) -> None:
     if model.spec == TRAINED:
         _train_seeds(step, split)
     elif model.kind == GIVEN:
-        _copy_given(Path(model.name), step.out.folder)
+        given = Path(model.name)
+        seeds = {path.name: path for path in given.glob("seed-*") if path.name[5:].isdecimal()}
+        for name, folder in (seeds or {"seed-0": given}).items():
+            _copy_weights(folder, step.out.folder / name)
     step.out.record_check(WAS_HELD_OUT.name, _seen_before(step.out.folder, split))
 
 
@@ -53,14 +55,12 @@ def _train_seeds(step: Step[EpisodesSettings], split: Split) -> None:
     load = cache(partial(_demonstrations, step, split, sorted(episodes)))
     inputs = {name: artifact.digest for name, artifact in step.inputs.items()}
     identity = {**training_identity(step.evaluation), "inputs": inputs}
-    curves = {}
-    for seed in dict.fromkeys(settings.seeds):
-        run = step.part({**identity, "seed": seed}, partial(_train, load, seed))
-        for name in run.manifest.files.keys() - {CURVE_FILE}:
-            shutil.copyfile(run.path(name), step.out.path(f"seed-{seed}/{name}"))
+    train_each_seed(step, identity, settings.seeds, partial(_job, step, load))
+    # The weights are copied in, so that the artifact can be exported and given back as a model.
+    for seed, run in json.loads(step.out.path(SEEDS_FILE).read_bytes()).items():
+        _copy_weights(folder_of(step.resources.store, run), step.out.folder / f"seed-{seed}")
         step.out.write_json(f"seed-{seed}/{TRAINED_ON_FILE}", list(episodes.values()))
-        curves[f"seed {seed}"] = [CurvePoint(**point) for point in run.read_json(CURVE_FILE)]
-    step.out.metadata |= {"episodes": len(episodes), "plot": loss_plot(curves).model_dump()}
+    step.out.metadata["episodes"] = len(episodes)
 
 
 def _demonstrations(
@@ -92,7 +92,7 @@ def _demonstrations(
     return Demonstrations(images, joined, np.concatenate(actions), lengths, np.zeros_like(lengths))
 
 
-def spaces_for(data: "Demonstrations", settings: EpisodesSettings) -> Spaces:
+def _spaces(data: "Demonstrations", settings: EpisodesSettings) -> Spaces:
     anchor = None
     if settings.action_kind == "target":
         # The network then learns how to differ from holding still.
@@ -124,38 +124,35 @@ def _floored(spreads: Array) -> tuple[float, ...]:
     return tuple(np.maximum(spreads, np.quantile(moving, 0.75) / 4 if len(moving) else 1.0))
 
 
-def _train(load: Callable[[], "Demonstrations"], seed: int, step: Step[EpisodesSettings]) -> None:
+def _job(
+    step: Step[EpisodesSettings], load: Callable[[], "Demonstrations"], seed: int, checkpoint: Path
+) -> "Job[Any]":
     from rungwise.policies.data import Sampler
     from rungwise.policies.policy import Policy
-    from rungwise.training.loop import Job, train
+    from rungwise.training.loop import Job
 
     data, settings = load(), step.settings
-    job = Job(
-        partial(Policy, spaces_for(data, settings), settings.policy),
+    return Job(
+        partial(Policy, _spaces(data, settings), settings.policy),
         Sampler(data, settings.policy, settings.batch),
         settings.training,
-        step.workspace / "checkpoint.safetensors",
+        checkpoint,
         seed,
         label=f"training {step.evaluation.model.label}, seed {seed}",
     )
-    trained = train(job, step.resources.compute, step.resources.progress)
-    trained.model.save(step.out.folder)
-    step.out.write_json(CURVE_FILE, [asdict(point) for point in trained.curve])
 
 
-def _copy_given(given: Path, target: Path) -> None:
+def _copy_weights(folder: Path, target: Path) -> None:
     from rungwise.policies.policy import DESCRIPTION_FILE, WEIGHTS_FILE
 
-    seeds = {path.name: path for path in given.glob("seed-*") if path.name[5:].isdecimal()}
-    for name, folder in (seeds or {"seed-0": given}).items():
-        (target / name).mkdir()
-        for file in (DESCRIPTION_FILE, WEIGHTS_FILE, TRAINED_ON_FILE):
-            if (folder / file).is_file():
-                shutil.copyfile(folder / file, target / name / file)
-            elif file != TRAINED_ON_FILE:
-                raise InputError(
-                    folder, f"it has no {file}. `rungwise export --stage policy` writes a policy."
-                )
+    target.mkdir()
+    for file in (DESCRIPTION_FILE, WEIGHTS_FILE, TRAINED_ON_FILE):
+        if (folder / file).is_file():
+            shutil.copyfile(folder / file, target / file)
+        elif file != TRAINED_ON_FILE:
+            raise InputError(
+                folder, f"it has no {file}. `rungwise export --stage policy` writes it."
+            )
 
 
 def _seen_before(policies: Path, split: Split) -> Iterator[Finding]:

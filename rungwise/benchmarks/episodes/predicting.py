@@ -97,7 +97,7 @@ def _predictors(
     if step.evaluation.model.spec in references:
         return {None: references[step.evaluation.model.spec]}
     weights = step.inputs["policy"]
-    folders = sorted({weights.path(name).parent for name in weights.manifest.files})
+    folders = sorted({weights.path(name).parent for name in weights.manifest.files if "/" in name})
     return {
         int(folder.name.removeprefix("seed-")): partial(
             _predict, _load(folder, step, dataset, split), dataset

@@ -66,7 +66,7 @@ def source_of(request: Request, resources: Resources, commit: str | None = None)
 def local_index(settings: Ig10kSettings, folder: Path | None) -> Index | None:
     """The index at the path that is set, or else the one in the source's folder."""
     if settings.index:
-        return None if "://" in settings.index else read_index(Path(settings.index).expanduser())
+        return read_index(Path(settings.index).expanduser())
     return read_index(folder) if folder and (folder / index.MAPPING_FILE).exists() else None
 
 
@@ -83,10 +83,10 @@ class _Choice:
         found = local_index(settings, None if source.commit else source.root)
         try:
             downloads = evaluation.store.local_folder("downloads")
-            found = found or index.fetch_index(settings.index or index.AUTHORS_URL, downloads)
+            found = found or index.fetch_index(index.AUTHORS_URL, downloads)
         except index.IndexUnreachableError:
             # A folder can still be checked without it, and the checks will say what was not.
-            if source.commit or settings.index or settings.splits:
+            if source.commit or settings.splits:
                 raise
         tree = Tree.of(source.sizes_bytes, found)
         return cls(source, tree, tree.select(settings, evaluation.request.limit), settings.cameras)
@@ -134,7 +134,7 @@ def preview_download(evaluation: Evaluation[Ig10kSettings]) -> Preview:
     if source.commit:
         missing = describe_bytes(source.missing_bytes(portions.values()))
         summary += f"; {missing} to download at revision {source.commit[:12]}"
-    return Preview(summary)
+    return Preview(summary, cost_usd=0)
 
 
 def count_episodes(root: Path) -> int:

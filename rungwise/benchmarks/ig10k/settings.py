@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import field_validator
 
+from rungwise.core.settings import UserPath
 from rungwise.episodes.settings import IngestSettings
 
 REPOSITORY = "hf:imitator-game/IG-10K-Dataset"
@@ -23,8 +24,8 @@ class Ig10kSettings(IngestSettings):
     """The authors' lists. By default, sets that are in none of them are taken too."""
     undocumented: bool = False
     """Also take the robot sets whose names end in `_e` or `_e_d`."""
-    index: str | None = None
-    """A path or URL with task_mapping.json. By default the source's, or else the authors'."""
+    index: UserPath = None
+    """A folder with task_mapping.json. By default the source's, or else the authors' is fetched."""
     pairing_seed: int = 0
     """Decides which human episode of its task each robot episode is paired with."""
 
