@@ -4,7 +4,7 @@ Importing this package does not import torch. The network is `rungwise.policies.
 and its training data is `rungwise.policies.data.Demonstrations`.
 """
 
-from rungwise.policies.settings import BatchSettings, PolicySettings
+from rungwise.policies.settings import ACTING_SETTINGS, BatchSettings, PolicySettings
 from rungwise.policies.spaces import Anchor, Scale, Spaces
 
-__all__ = ["Anchor", "BatchSettings", "PolicySettings", "Scale", "Spaces"]
+__all__ = ["ACTING_SETTINGS", "Anchor", "BatchSettings", "PolicySettings", "Scale", "Spaces"]

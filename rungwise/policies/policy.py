@@ -1,12 +1,13 @@
 """A policy: an observation encoder, a task conditioner and an action head, chosen by settings."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from rungwise.policies.conditioners import (
@@ -90,12 +91,15 @@ class Policy(nn.Module):
         description = {"spaces": self.spaces.model_dump(), "settings": self.settings.model_dump()}
         (folder / DESCRIPTION_FILE).write_text(json.dumps(description, indent=1), encoding="utf-8")
         weights = {name: value.contiguous() for name, value in self.state_dict().items()}
-        save_file(weights, folder / WEIGHTS_FILE)
+        # `save_file` would make it readable by its owner alone, and a store may be shared.
+        (folder / WEIGHTS_FILE).write_bytes(save(weights))
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, acting: Mapping[str, Any] | None = None) -> Self:
+        """`acting` gives other values to any of `ACTING_SETTINGS`."""
         description = json.loads((folder / DESCRIPTION_FILE).read_text(encoding="utf-8"))
-        policy = cls(Spaces(**description["spaces"]), PolicySettings(**description["settings"]))
+        settings = PolicySettings(**{**description["settings"], **(acting or {})})
+        policy = cls(Spaces(**description["spaces"]), settings)
         policy.load_state_dict(load_file(folder / WEIGHTS_FILE))
         return policy.eval()
 

@@ -7,10 +7,12 @@ from pydantic import Field, model_validator
 from rungwise.core.settings import Settings
 
 PromptPart = Literal["images", "proprioception", "actions"]
+# These can change without training again.
+ACTING_SETTINGS = {"sampling_steps", "temperature", "executed_steps"}
 
 
 class PolicySettings(Settings):
-    """The defaults give a Behavior Prompting Policy of about a million parameters."""
+    """The defaults give a Behavior Prompting Policy of 0.6 million parameters."""
 
     # The encoder makes a token of each camera and each vector at each step of the history.
     width: int = Field(96, ge=8)
@@ -30,7 +32,7 @@ class PolicySettings(Settings):
     feed_forward: Literal["gated", "gelu"] = "gated"
     feed_forward_ratio: float = Field(2.0, gt=0)
     layer_norm: bool = False
-    """A shallow network copies positions more exactly without it."""
+    """A shallow network copies positions more exactly without it, and extrapolates worse."""
     attention: Literal["distance", "dot-product"] = "distance"
     """By distance, the key nearest to a query wins, which suits finding a place on a path."""
     dropout: float = Field(0.0, ge=0, lt=1)
@@ -44,6 +46,7 @@ class PolicySettings(Settings):
     pooling: Literal["all", "observation", "none"] = "all"
     """Which of a chunk's tokens are pooled into one."""
     pooling_projections: bool = False
+    """Whether pooling has value and output layers of its own, as in the paper."""
     positions: Literal["clock", "learned"] = "clock"
     """Sinusoids of the steps done and left, or a table of chunks."""
     longest_prompt_steps: int = Field(512, ge=1)

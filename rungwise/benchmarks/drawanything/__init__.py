@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from rungwise.benchmarks.drawanything.claims import CLAIMS
 from rungwise.benchmarks.drawanything.declarations import METRICS
-from rungwise.benchmarks.drawanything.models import MODELS, SWEEP, ModelChanges, recipe_for
+from rungwise.benchmarks.drawanything.models import (
+    MODEL_GROUPS,
+    MODELS,
+    SWEEP,
+    ModelChanges,
+    recipe_for,
+)
 from rungwise.benchmarks.drawanything.settings import PROFILES, DrawAnythingSettings
 from rungwise.benchmarks.drawanything.stages import stages
 from rungwise.benchmarks.drawanything.stroke_files import stroke_files
@@ -41,7 +47,7 @@ class DrawAnything(Benchmark[DrawAnythingSettings]):
     metrics = METRICS
     claims = CLAIMS
     default_models = (*MODELS, *REFERENCES)
-    model_groups = {"sweep": tuple(SWEEP)}
+    model_groups = MODEL_GROUPS
 
     def stages(self) -> Sequence[Stage[DrawAnythingSettings]]:
         return stages()

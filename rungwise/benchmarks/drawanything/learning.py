@@ -7,7 +7,7 @@ from functools import partial
 from rungwise.benchmarks.drawanything import tables
 from rungwise.benchmarks.drawanything.aligned import AlignedPolicy
 from rungwise.benchmarks.drawanything.demonstrator import Episode
-from rungwise.benchmarks.drawanything.models import ALIGNED, recipe_for
+from rungwise.benchmarks.drawanything.models import ALIGNED, acting_settings, recipe_for
 from rungwise.benchmarks.drawanything.settings import DrawAnythingSettings, Recipe
 from rungwise.benchmarks.drawanything.stages import (
     CURVE_FILE,
@@ -22,7 +22,7 @@ from rungwise.benchmarks.drawanything.training_data import (
 )
 from rungwise.core.artifact import Artifact
 from rungwise.core.model import Model
-from rungwise.core.stage import Step
+from rungwise.core.stage import Evaluation, Step
 from rungwise.policies.data import Sampler
 from rungwise.policies.policy import Policy
 from rungwise.training import loss_plot
@@ -45,10 +45,10 @@ def build_policy(step: Step[DrawAnythingSettings]) -> None:
     }
 
 
-def load_policy(model: Model, run: Artifact) -> Policy:
+def load_policy(evaluation: Evaluation[DrawAnythingSettings], run: Artifact) -> Policy:
     for name in run.manifest.files:
         run.path(name)  # fetches and verifies it
-    return _class_of(model).load(run.local_folder)
+    return _class_of(evaluation.model).load(run.local_folder, acting_settings(evaluation))
 
 
 def _class_of(model: Model) -> type[Policy]:

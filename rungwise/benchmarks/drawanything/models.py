@@ -7,6 +7,7 @@ from pydantic import Field
 from rungwise.benchmarks.drawanything.settings import DrawAnythingSettings, Recipe
 from rungwise.core.settings import Settings, merged, validated
 from rungwise.core.stage import Evaluation
+from rungwise.policies import ACTING_SETTINGS
 
 Changes = dict[str, Any]
 ALIGNED = "bpp-aligned"
@@ -21,7 +22,10 @@ _ICRT = {
 }
 MODELS: dict[str, Changes] = {
     "bpp": {},
-    ALIGNED: {"policy": {"fuse_tokens": True, "pooling": "all"}, "batch": {"own_share": 0.5}},
+    ALIGNED: {
+        "policy": {"conditioner": "prompt", "fuse_tokens": True, "pooling": "all"},
+        "batch": {"own_share": 0.5},
+    },
     "goal-image": {"policy": {"conditioner": "goal-image"}},
     # Its windows are one episode's chunks, about 9, so it takes twice as many prompts.
     "icrt": {"policy": _ICRT, "batch": {"prompts": 40}},
@@ -72,6 +76,7 @@ ABLATIONS: dict[str, dict[str, Changes]] = {
 SWEEP: dict[str, Changes] = {BASE: {}} | {
     spec: changes for runs in ABLATIONS.values() for spec, changes in runs.items()
 }
+MODEL_GROUPS = {"sweep": tuple(SWEEP)}
 
 
 class ModelChanges(Settings):
@@ -92,3 +97,7 @@ def recipe_for(evaluation: Evaluation[DrawAnythingSettings]) -> Recipe:
     if evaluation.request.profile == "paper":
         layers.append(_AT_PAPER_SIZE.get(spec, {}))
     return validated(Recipe, merged(*layers, evaluation.model.settings))
+
+
+def acting_settings(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str, Any]:
+    return recipe_for(evaluation).policy.model_dump(include=ACTING_SETTINGS)

@@ -16,7 +16,7 @@ from rungwise.benchmarks.drawanything.environment import Boards
 from rungwise.benchmarks.drawanything.generation import WRONG_PROMPTS_FILE
 from rungwise.benchmarks.drawanything.geometry import CANVAS_PX, Floats, random_start
 from rungwise.benchmarks.drawanything.settings import DrawAnythingSettings
-from rungwise.benchmarks.drawanything.stages import SEEDS_FILE, VERSIONS
+from rungwise.benchmarks.drawanything.stages import SEEDS_FILE, acting_identity
 from rungwise.core.fingerprint import fingerprint, seed_from
 from rungwise.core.stage import Step
 
@@ -93,12 +93,10 @@ def _journalled(
     step: Step[DrawAnythingSettings], groups: Sequence[Group], run_id: str | None
 ) -> list[Any]:
     """Each group's rollouts. Only those that no earlier run has finished are drawn."""
-    model, max_steps = step.evaluation.model, step.settings.max_steps
-    identity = {
-        "drawer": run_id or model.spec,
-        "max_steps": max_steps,
-        "version": VERSIONS["rollouts"],
-    }
+    max_steps, identity = (
+        step.settings.max_steps,
+        {**acting_identity(step.evaluation), "run": run_id},
+    )
     keys = {
         id(group): fingerprint(
             [group[0].drawing.name, [a.prompt.actions.tobytes().hex() for a in group]]
@@ -141,7 +139,7 @@ def _drawer(
         return partial(_draw_as_reference, model.spec)
     from rungwise.benchmarks.drawanything.learning import load_policy
 
-    policy = load_policy(model, step.evaluation.store.artifact(run_id))
+    policy = load_policy(step.evaluation, step.evaluation.store.artifact(run_id))
     return partial(draw_with_policy, policy.to(step.resources.compute.torch_device()))
 
 
@@ -177,7 +175,12 @@ def draw_with_policy(
     step = 0
     while step < max(lengths):
         # Rounded as they are stored, so that scoring replays exactly what the policy saw.
-        plan = actor.plan().astype(np.float64).clip(0, (CANVAS_PX, CANVAS_PX, 1)).round(2)
+        # A policy that has lost its way and says NaN lifts the pen and heads for the corner.
+        plan = (
+            np.nan_to_num(actor.plan().astype(np.float64))
+            .clip(0, (CANVAS_PX, CANVAS_PX, 1))
+            .round(2)
+        )
         for actions in plan.astype(np.float32).swapaxes(0, 1)[: max_steps - step]:
             boards.step(actions)
             actor.observe(boards.observation())
@@ -187,16 +190,14 @@ def draw_with_policy(
                 if step < lengths[index] and still[boards_of_group].all():
                     lengths[index] = step
 
+    chunks = -(-prompts.lengths // policy.settings.chunk_steps)
+
     def attention(board: int, length: int) -> NDArray[Any] | None:
+        """Without the padding, and without the plans made after this board had stopped."""
         if not actor.attention:
             return None
-        settings = policy.settings
-        tokens = (
-            -(-prompts.lengths[board] // settings.chunk_steps)
-            * actor.attention[0].shape[1]
-            // -(-prompts.lengths.max() // settings.chunk_steps)
-        )
-        plans = actor.attention[: -(-length // settings.executed_steps)]
+        tokens = chunks[board] * actor.attention[0].shape[1] // chunks.max()
+        plans = actor.attention[: -(-length // policy.settings.executed_steps)]
         return np.stack([weights[board, :tokens] for weights in plans])
 
     return [

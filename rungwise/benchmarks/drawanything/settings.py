@@ -24,6 +24,10 @@ class TrainingData(Settings):
     """The least and the most parts in a drawing."""
 
 
+class Training(TrainingSettings):
+    updates: int = Field(6000, ge=1)
+
+
 class Recipe(Settings):
     """All that decides a trained policy, besides its seed."""
 
@@ -32,7 +36,7 @@ class Recipe(Settings):
     """The side of the image that a policy sees: 8, 16, 32, 64, or anything from 128 to 512."""
     policy: PolicySettings = PolicySettings()
     batch: BatchSettings = BatchSettings()
-    training: TrainingSettings = TrainingSettings(updates=6000)
+    training: Training = Training()
     mirror: bool = True
     """Whether half of each batch is mirrored."""
     jitter_px: float = Field(4.0, ge=0, le=100)
@@ -79,7 +83,6 @@ PROFILES: dict[Profile, dict[str, Any]] = {
         "rollouts": 2,
         "max_steps": 240,
     },
-    "cpu": {"training": {"updates": DrawAnythingSettings().training.updates}},
     "paper": {
         "image_px": 224,
         "policy": {

@@ -14,20 +14,19 @@ from rungwise.benchmarks.drawanything.declarations import (
     DRAWINGS_ARE_VALID,
     NO_LEAK,
 )
-from rungwise.benchmarks.drawanything.models import ALIGNED, recipe_for
+from rungwise.benchmarks.drawanything.models import ALIGNED, acting_settings, recipe_for
 from rungwise.benchmarks.drawanything.settings import DrawAnythingSettings
 from rungwise.benchmarks.drawanything.stroke_files import stroke_files
 from rungwise.core.digests import content_digest
 from rungwise.core.fingerprint import code_digest
 from rungwise.core.scoring import trials_stage
 from rungwise.core.stage import Evaluation, Stage, Step
+from rungwise.policies import ACTING_SETTINGS
 from rungwise.training import CurvePoint
 
 # Raise one when its results change. tests/benchmarks/drawanything/test_versions.py tells when.
 VERSIONS = {"generation": 1, "training": 1, "rollouts": 1}
 SEEDS_FILE, CURVE_FILE = "seeds.json", "curve.json"
-
-Drawing = Evaluation[DrawAnythingSettings]
 
 
 def stages() -> list[Stage[DrawAnythingSettings]]:
@@ -80,14 +79,23 @@ def stages() -> list[Stage[DrawAnythingSettings]]:
     ]
 
 
-def training_identity(evaluation: Drawing) -> dict[str, Any]:
+def training_identity(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str, Any]:
     return {
-        "recipe": recipe_for(evaluation).model_dump(mode="json"),
+        "recipe": recipe_for(evaluation).model_dump(
+            mode="json", exclude={"policy": ACTING_SETTINGS}
+        ),
         "aligned": evaluation.model.spec == ALIGNED,
         "backbone_revision": evaluation.model_identity.revision,
         "processes": evaluation.resources.compute.processes,  # each adds a batch to an update
         "version": VERSIONS["training"],
     }
+
+
+def acting_identity(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str, Any]:
+    """All that decides one rollout, besides its task and the weights."""
+    model = evaluation.model
+    drawer = {"reference": model.spec} if model.is_reference else acting_settings(evaluation)
+    return {**drawer, "max_steps": evaluation.settings.max_steps, "version": VERSIONS["rollouts"]}
 
 
 def curves_in(file: Path) -> dict[str, list[CurvePoint]]:
@@ -103,7 +111,7 @@ def _generated(identity: Mapping[str, Any]) -> dict[str, Any]:
     return {**identity, "version": VERSIONS["generation"]}
 
 
-def _prompts_identity(evaluation: Drawing) -> dict[str, Any]:
+def _prompts_identity(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str, Any]:
     request, settings = evaluation.request, evaluation.settings
     if request.source is None:
         drawings = {"held_out": settings.held_out, "tasks": settings.unseen_tasks}
@@ -124,24 +132,22 @@ def _build_policy(step: Step[DrawAnythingSettings]) -> None:
         _deferred("learning", "build_policy")(step)
 
 
-def _policy_identity(evaluation: Drawing) -> dict[str, Any]:
+def _policy_identity(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str, Any]:
     if evaluation.model.is_reference:
         return {"reference": evaluation.model.spec}
     return {**training_identity(evaluation), "seeds": evaluation.settings.seeds}
 
 
-def _rollouts_identity(evaluation: Drawing) -> dict[str, Any]:
-    model, request = evaluation.model, evaluation.request
+def _rollouts_identity(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str, Any]:
     return {
-        **evaluation.settings.model_dump(include={"seen_tasks", "rollouts", "max_steps"}),
-        "reference": model.spec if model.is_reference else None,
-        "limit": request.limit,
-        "epoch": request.epoch,
-        "version": VERSIONS["rollouts"],
+        **acting_identity(evaluation),
+        **evaluation.settings.model_dump(include={"seen_tasks", "rollouts"}),
+        "limit": evaluation.request.limit,
+        "epoch": evaluation.request.epoch,
     }
 
 
-def _trials_identity(evaluation: Drawing) -> dict[str, Any]:
+def _trials_identity(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str, Any]:
     modules = ("scoring", "metric", "declarations", "animation")
     return {
         **_rollouts_identity(evaluation),

@@ -1,0 +1,52 @@
+"""Golden values for the stages whose version is raised by hand.
+
+If one fails, the results have changed: raise that version in stages.py, then update the value.
+"""
+
+from dataclasses import replace
+
+import pytest
+
+from rungwise.benchmarks.drawanything import BENCHMARK
+from rungwise.benchmarks.drawanything.demonstrator import demonstrations_of
+from rungwise.benchmarks.drawanything.drawings import procedural_drawings
+from rungwise.benchmarks.drawanything.learning import training_job
+from rungwise.benchmarks.drawanything.models import MODELS
+from rungwise.benchmarks.drawanything.rollouts import Attempt, draw_with_policy
+from rungwise.benchmarks.drawanything.stages import VERSIONS
+from rungwise.core.compute import Compute
+from rungwise.core.model import Model
+from rungwise.training.loop import train
+
+DRAWINGS = procedural_drawings("train", 6)
+# The last loss of three updates, and the sum of a rollout's actions.
+GOLDEN = {
+    "bpp": (1.19228, 11_814),
+    "bpp-aligned": (1.19029, 11_821),
+    "goal-image": (1.19165, 11_803),
+    "icrt": (1.18158, 11_872),
+}
+
+
+@pytest.fixture(scope="module")
+def by_task():
+    return [[episode for episode, _ in demonstrations_of(drawing, 2)] for drawing in DRAWINGS]
+
+
+def test_generation_is_as_its_version_says(by_task):
+    total = sum(episode.actions.sum() for task in by_task for episode in task)
+    assert (VERSIONS["generation"], total) == (1, pytest.approx(485_158, abs=1))
+
+
+@pytest.mark.parametrize("spec", MODELS)
+def test_training_and_rollouts_are_as_their_versions_say(by_task, spec):
+    recipe = BENCHMARK.resolve_settings("smoke", MODELS[spec])
+    job = training_job(Model.parse(spec), recipe, by_task)
+    # Muon magnifies rounding errors, which differ between processors.
+    settings = job.settings.model_copy(update={"updates": 3, "optimizer": "adamw"})
+    trained = train(replace(job, settings=settings), Compute(device="cpu", precision="float32"))
+    attempt = Attempt(DRAWINGS[5], "seen", None, 0, by_task[5][0], by_task[5][0])
+    (((actions, _),),) = draw_with_policy(trained.model, [[attempt]], 60)
+
+    assert (VERSIONS["training"], VERSIONS["rollouts"]) == (1, 1)
+    assert (trained.curve[-1].loss, actions.sum()) == pytest.approx(GOLDEN[spec], rel=2e-4)
