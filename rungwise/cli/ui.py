@@ -1,6 +1,7 @@
 """`rungwise ui`."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -40,6 +41,8 @@ def ui(
     say(f"The UI is starting at http://{host}:{port}. Ctrl-C stops it.")
     if not verbose:
         _send_output_to(lab.store.local_folder("logs") / f"ui-{port}.log")
+    # A shell starts background jobs with SIGINT ignored, and Dagster then ignores SIGTERM too.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     # Taking this process's place lets Dagster see signals itself, and stop its own children.
     os.execve(sys.executable, command, environment)
 

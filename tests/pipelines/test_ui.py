@@ -21,6 +21,10 @@ def listens(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def as_a_background_job():
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 @pytest.fixture
 def ui(bench):
     watch = {"folder": "runs", "settle_s": 1, "every_s": 2, "serve": SERVE_COMMAND}
@@ -29,7 +33,13 @@ def ui(bench):
         port = free.getsockname()[1]
     with (bench.folder / "ui.log").open("w") as log:
         process = bench.start(
-            "ui", "--verbose", "--port", port, stdout=log, stderr=subprocess.STDOUT
+            "ui",
+            "--verbose",
+            "--port",
+            port,
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            preexec_fn=as_a_background_job,
         )
     try:
         wait_until(lambda: listens(port) or process.poll() is not None, PATIENCE_S)
