@@ -95,7 +95,8 @@ class Demonstrations:
         return torch.from_numpy(self.actions.take(rows, axis=0))
 
     def _rows(self, episodes: Indices, steps: Indices) -> Indices:
-        return self.starts[episodes] + steps.clip(0, self.lengths[episodes] - 1)
+        rows: Indices = self.starts[episodes] + steps.clip(0, self.lengths[episodes] - 1)
+        return rows
 
 
 def _gathered(columns: Mapping[str, Rows], rows: Indices) -> Observation:

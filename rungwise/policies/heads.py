@@ -30,7 +30,7 @@ class ResidualMlp(nn.Module):
         self, condition: Tensor, noisy: Tensor | None = None, level: Tensor | None = None
     ) -> Tensor:
         hidden = self.condition(condition)
-        if noisy is not None:
+        if noisy is not None and level is not None:
             hidden = (
                 hidden + self.noisy(noisy.flatten(1)) + nn.functional.embedding(level, self.levels)
             )

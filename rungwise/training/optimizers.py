@@ -69,7 +69,10 @@ def optimizers_for(
         else:
             others.append(weight)
     rate, decay = settings.learning_rate, settings.weight_decay
-    groups = [{"params": others}, {"params": pretrained, "lr": rate * settings.backbone_rate_share}]
+    groups: list[dict[str, Any]] = [
+        {"params": others},
+        {"params": pretrained, "lr": rate * settings.backbone_rate_share},
+    ]
     optimizers: list[torch.optim.Optimizer] = [
         torch.optim.AdamW(groups, rate, (0.95, 0.999), weight_decay=decay, fused=True)
     ]

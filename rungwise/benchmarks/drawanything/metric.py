@@ -65,7 +65,7 @@ def _upright(inked_at: NDArray[np.int16], angle: float, most_white: float) -> Pi
                     for corner in range(4):
                         white += weights[corner] * (steps[corner] > step)
                     if white < most_white:
-                        earliest = step
+                        earliest = int(step)
                 if earliest != NEVER:
                     found[0, count], found[1, count], found[2, count] = x, y, earliest
                     count += 1
@@ -141,7 +141,7 @@ def _chamfer_by_step(reference: Pixels, attempt: Pixels, steps: int) -> Floats:
     nearer, pixels = np.empty(size, np.int64), np.empty((2, size), np.int32)
     done = 0
     for step in range(steps):
-        end = np.searchsorted(attempt[2], step, side="right")
+        end = int(np.searchsorted(attempt[2], step, side="right"))
         if end > done:
             fresh, count = attempt[:, done:end], 0
             left, right, top, bottom = (

@@ -113,6 +113,7 @@ def _generated(identity: Mapping[str, Any]) -> dict[str, Any]:
 
 def _prompts_identity(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str, Any]:
     request, settings = evaluation.request, evaluation.settings
+    drawings: dict[str, Any]
     if request.source is None:
         drawings = {"held_out": settings.held_out, "tasks": settings.unseen_tasks}
     else:

@@ -101,8 +101,9 @@ class AugmentedSampler:
         )
         if self.mirrors:
             half = windows[0] // 2
-            for part in filter(None, (batch, batch.prompt)):
-                _mirror(part.observation, part.actions.numpy(), half)
+            _mirror(batch.observation, batch.actions.numpy(), half)
+            if batch.prompt:
+                _mirror(batch.prompt.observation, batch.prompt.actions.numpy(), half)
         return batch
 
 

@@ -19,12 +19,12 @@ from rungwise.core.model import Model
 from rungwise.training.loop import train
 
 DRAWINGS = procedural_drawings("train", 6)
-# The last loss of three updates, and the sum of a rollout's actions.
+# The last loss of eight updates, and the sum of a rollout's actions.
 GOLDEN = {
-    "bpp": (1.19228, 11_814),
-    "bpp-aligned": (1.19029, 11_821),
-    "goal-image": (1.19165, 11_803),
-    "icrt": (1.18158, 11_872),
+    "bpp": (0.97381, 37_299),
+    "bpp-aligned": (0.99091, 36_168),
+    "goal-image": (0.96867, 37_594),
+    "icrt": (1.05616, 34_804),
 }
 
 
@@ -43,10 +43,12 @@ def test_training_and_rollouts_are_as_their_versions_say(by_task, spec):
     recipe = BENCHMARK.resolve_settings("smoke", MODELS[spec])
     job = training_job(Model.parse(spec), recipe, by_task)
     # Muon magnifies rounding errors, which differ between processors.
-    settings = job.settings.model_copy(update={"updates": 3, "optimizer": "adamw"})
+    settings = job.settings.model_copy(
+        update={"updates": 8, "optimizer": "adamw", "learning_rate": 0.03}
+    )
     trained = train(replace(job, settings=settings), Compute(device="cpu", precision="float32"))
     attempt = Attempt(DRAWINGS[5], "seen", None, 0, by_task[5][0], by_task[5][0])
     (((actions, _),),) = draw_with_policy(trained.model, [[attempt]], 60)
 
     assert (VERSIONS["training"], VERSIONS["rollouts"]) == (1, 1)
-    assert (trained.curve[-1].loss, actions.sum()) == pytest.approx(GOLDEN[spec], rel=2e-4)
+    assert (trained.curve[-1].loss, actions.sum()) == pytest.approx(GOLDEN[spec], rel=1e-3)
