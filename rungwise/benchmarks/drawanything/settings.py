@@ -53,7 +53,7 @@ class Recipe(Settings):
 class DrawAnythingSettings(Recipe):
     seeds: tuple[NonNegativeInt, ...] = Field((0,), min_length=1)
     """A policy is trained with each, and the scores cover them all."""
-    sweep_updates: int = Field(800, ge=1)
+    sweep_updates: int = Field(600, ge=1)
     """Stands for `training.updates` in the runs of the ablation sweep."""
     held_out: Literal["test", "validation"] = "test"
     """Which procedural drawings are the unseen ones. Choose settings on `validation`."""
