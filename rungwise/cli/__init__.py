@@ -6,6 +6,7 @@ These modules import only typer and each other at the top, so that `--help` answ
 import io
 import os
 import sys
+from gc import set_threshold
 
 from rungwise.core.errors import RungwiseError
 
@@ -14,6 +15,9 @@ def main() -> None:
     from rungwise.cli.app import app
     from rungwise.cli.output import complain
 
+    # Imports make millions of objects that all stay. At its default pace, the collector spends
+    # seconds looking through them.
+    set_threshold(100_000, 20, 100)
     if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII terminal has no dash or dot for us
         sys.stdout.reconfigure(errors="replace")
     try:

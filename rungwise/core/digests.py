@@ -4,10 +4,12 @@ import json
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from rungwise.core.errors import UsageError
 from rungwise.core.files import write_whole
 from rungwise.core.fingerprint import file_digest, fingerprint
+from rungwise.core.settings import Settings, path_keys
 from rungwise.core.store import Store
 
 _WORTH_REMEMBERING_BYTES = 4 * 2**20
@@ -31,6 +33,13 @@ def content_digest(store: Store, path: Path, files: Iterable[Path] | None = None
             if file.is_file() and not any(p.startswith(".") for p in file.relative_to(path).parts)
         )
     return fingerprint(_digests(store, path, files))
+
+
+def by_content(store: Store, settings: Settings) -> dict[str, Any]:
+    """`settings` for a fingerprint: each `UserPath` gives way to the digest of what it names."""
+    values = settings.model_dump(mode="json")
+    named = [key for key in path_keys(type(settings)) if values[key]]
+    return values | {key: content_digest(store, Path(values[key])) for key in named}
 
 
 def _digests(store: Store, folder: Path, files: Iterable[Path]) -> dict[str, str]:

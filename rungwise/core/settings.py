@@ -72,9 +72,13 @@ def validated(kind: type[M], values: Mapping[str, Any], *, under: KeyPath = ()) 
         raise SettingError((*under, *path), cause) from None
 
 
+def path_keys(kind: type[Settings]) -> set[str]:
+    return {name for name, field in kind.model_fields.items() if "user path" in field.metadata}
+
+
 def anchored(kind: type[Settings], values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """`values`, with each `UserPath` among them made absolute from `folder`."""
-    paths = {name for name, field in kind.model_fields.items() if "user path" in field.metadata}
+    paths = path_keys(kind)
     return {
         key: str(folder / Path(value).expanduser())
         if key in paths and isinstance(value, str)

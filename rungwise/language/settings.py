@@ -21,6 +21,10 @@ from rungwise.core.settings import Settings
 from rungwise.language.exchange import Sampling
 
 SECRET_NAME = re.compile(r"key|token|secret|password|auth|sig|code", re.IGNORECASE)
+# Narrower, since flags and request fields such as `--max-tokens` are no secrets.
+_SECRET_SETTING = re.compile(
+    r"(^|[-_])(api[-_]?key|(hf|access|auth)[-_]token|password|secret)$", re.I
+)
 
 # Settings that cannot change a response. The URL counts too, through `Backend.origin`.
 _NOT_HASHED = {
@@ -145,6 +149,18 @@ class LanguageModelSettings(Settings):
         if command is not None and not any("{port}" in word for word in shlex.split(command)):
             raise ValueError("it must contain {port}, as in `vllm serve {path} --port {port}`.")
         return command
+
+    @field_validator("serve", "extra_body")
+    @classmethod
+    def _names_no_secret(cls, value: Any) -> Any:
+        names = shlex.split(value) if isinstance(value, str) else value or ()
+        for name in (word.partition("=")[0] for word in names):
+            if _SECRET_SETTING.search(name):
+                raise ValueError(
+                    f"settings are stored with results, so {name} may not be among them. Put keys "
+                    "in the environment, which a served command inherits, and use api_key_env."
+                )
+        return value
 
     @model_validator(mode="after")
     def _agree(self) -> "LanguageModelSettings":

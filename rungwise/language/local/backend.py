@@ -141,6 +141,7 @@ class LocalBackend(Backend):
             if missing := sorted(report["missing_keys"]):
                 raise ValueError(f"its files lack {len(missing)} weights, such as {missing[0]}.")
             loaded.model.to(device).eval()
+        self._weights.confirm_unchanged()
         if device.type == "cpu" and Batch.suits(loaded.model):
             tune(loaded.model)
         try:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rungwise.core.digests import content_digest
-from rungwise.core.errors import ModelUnavailableError, UsageError
+from rungwise.core.errors import ModelUnavailableError, RungwiseError, UsageError
 from rungwise.core.hub import HubError
 from rungwise.core.model import ModelIdentity
 from rungwise.core.resources import Resources
@@ -37,12 +37,7 @@ class Weights:
     @cached_property
     def identity(self) -> ModelIdentity:
         if self._path:
-            files = (
-                file
-                for file in self._path.rglob("*")
-                if file.is_file() and is_model_file(file.relative_to(self._path))
-            )
-            return ModelIdentity(revision=content_digest(self._resources.store, self._path, files))
+            return ModelIdentity(revision=self._digest(self._path))
         if self._branch and re.fullmatch(r"[0-9a-f]{40}", self._branch):
             return ModelIdentity(revision=self._branch)
         with _as_unavailable():
@@ -57,6 +52,15 @@ class Weights:
             f"{self.name} has no weights in safetensors. Pickled ones, such as pytorch_model.bin, "
             "can run code when loaded; if you trust them, set the model's allow_pickle."
         )
+
+    def confirm_unchanged(self) -> None:
+        """Call it after loading: new weights must not answer under the old ones' revision."""
+        if self._path and self._digest(self._path) != self.identity.revision:
+            raise RungwiseError(f"{self.name} changed while it was loaded. Run again.")
+
+    def _digest(self, path: Path) -> str:
+        files = (f for f in path.rglob("*") if f.is_file() and is_model_file(f.relative_to(path)))
+        return content_digest(self._resources.store, path, files)
 
     def _download(self, tokenizer_only: bool) -> Path:
         suffixes = [*_TOKENIZER_SUFFIXES, *[".py"] * self._settings.trust_remote_code]

@@ -99,6 +99,8 @@ class ServedBackend(Backend):
             try:
                 url = f"http://127.0.0.1:{port}"
                 self._await_health(url, process, log)
+                if self._weights:
+                    self._weights.confirm_unchanged()
                 yield url
             finally:
                 process.terminate()

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rungwise.core.artifact import Artifact
-from rungwise.core.digests import content_digest
+from rungwise.core.digests import by_content
 from rungwise.core.errors import RungwiseError
 from rungwise.core.findings import Finding
+from rungwise.core.fingerprint import fingerprint
 from rungwise.core.sampling import spread_over_rungs
 from rungwise.core.stage import Check, Evaluation, S, Stage, Step
 from rungwise.language.items import Item, ItemT, Prompt
@@ -25,15 +25,12 @@ Asked = list[tuple[ItemT, Sequence[Prompt]]]
 
 def stage(benchmark: "LanguageBenchmark[S, Any]") -> Stage[S]:
     def identity(evaluation: Evaluation[S]) -> Mapping[str, Any]:
-        source = evaluation.request.source
-        if source is not None and source not in benchmark.named_sources:
-            source = content_digest(evaluation.store, Path(source))
-        return {**own_identity(benchmark, evaluation), "source": source}
+        # The items themselves, since nothing else tells of every file that `items` reads.
+        return {"items": fingerprint(_rows(list(benchmark.items(evaluation))))}
 
     def build(step: Step[S]) -> None:
         items = list(benchmark.items(step.evaluation))
-        plain = {"id": str, "answer": str}  # numbers are the natural thing to give for these
-        rows = [asdict(i) | {k: kind(getattr(i, k)) for k, kind in plain.items()} for i in items]
+        rows = _rows(items)
         step.out.write_json(ITEMS_FILE, rows)
         step.out.record_check(VALID.name, _faults(benchmark.name, items))
         step.out.metadata |= {
@@ -57,7 +54,10 @@ def read(artifact: Artifact) -> list[Item]:
 def own_identity(
     benchmark: "LanguageBenchmark[S, Any]", evaluation: Evaluation[S]
 ) -> dict[str, Any]:
-    return {"code": benchmark.source_digest, "settings": evaluation.settings}
+    return {
+        "code": benchmark.source_digest,
+        "settings": by_content(evaluation.store, evaluation.settings),
+    }
 
 
 def with_prompts(
@@ -80,12 +80,19 @@ def limited(asked: Asked[ItemT], limit: int | None) -> Asked[ItemT]:
     )
 
 
+def _rows(items: Sequence[Item]) -> list[dict[str, Any]]:
+    # Numbers are the natural thing to give for an id or an answer.
+    return [asdict(item) | {"id": str(item.id), "answer": str(item.answer)} for item in items]
+
+
 def _faults(benchmark: str, items: Sequence[Item]) -> Iterator[Finding]:
     if not items:
         yield Finding("error", "no-items", benchmark, "`items` gave none.")
     repeated = [id_ for id_, count in Counter(str(item.id) for item in items).items() if count > 1]
     empty = [str(item.id) for item in items if not item.text.strip()]
+    subclassed = [str(item.id) for item in items if type(item) is not Item]
     for code, ids, message in [
+        ("item-subclass", subclassed, "Give a plain `Item`, with further fields in its `data`."),
         ("duplicate-key", repeated, "Two items have this id. Give each its own."),
         ("empty-item", empty, "The text is empty."),
     ]:

@@ -57,6 +57,9 @@ def stage(benchmark: "LanguageBenchmark[S, Any]", needs: Sequence[str]) -> Stage
         if respondent := respondent_of(evaluation):
             step.journal(respondent.identity)
             rows = _from_model(respondent, asked)
+            repeated = (p for _, prompts in asked for p in prompts if p.samples > 1)
+            if any(respondent.settings.over(p.sampling).temperature == 0 for p in repeated):
+                notes.append("Samples were drawn at temperature 0, so they are near copies.")
             step.out.metadata |= {"asked": respondent.asked, "reused": respondent.reused}
         elif evaluation.model.is_reference:
             rows = list(_from_reference(benchmark, evaluation, asked, everything))
