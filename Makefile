@@ -4,15 +4,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 MESA := libegl1 libgl1-mesa-dri libopengl0
-DEMO_MODEL := hf:HuggingFaceTB/SmolLM2-360M-Instruct
 
 .PHONY: demo test lint browser renderer constraints
 
 demo: .venv/installed
-	$(BIN)/rungwise run harp --source sample --model $(DEMO_MODEL)
+	$(BIN)/rungwise run harp --source sample --model hf:HuggingFaceTB/SmolLM2-135M-Instruct \
+		--limit 60 --set max_tokens=256
+	$(BIN)/rungwise run drawanything --model bpp-aligned --set training.updates=800 \
+		--set data.tasks=600 --set unseen_tasks=24 --set seen_tasks=6
 
 test: lint browser renderer
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 15
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
