@@ -44,7 +44,9 @@ class EpisodesSettings(IngestSettings):
         return self
 
 
-_PLAIN = {"policy": {"conditioner": "none", "head": "regression"}, "batch": {"prompts": 8}}
+# Without layer norm, a pose unlike those in training gives commands thousands of times too large.
+_POLICY = {"conditioner": "none", "layer_norm": True}
+_PLAIN = {"policy": _POLICY | {"head": "regression", "error_power": 1}, "batch": {"prompts": 8}}
 PROFILES: Mapping[Profile, Mapping[str, Any]] = {
     "smoke": merged(_PLAIN, {"image_px": 16, "policy": {"width": 32}, "training": {"updates": 30}}),
     "cpu": merged(_PLAIN, {"training": {"updates": 1500}}),
@@ -53,7 +55,8 @@ PROFILES: Mapping[Profile, Mapping[str, Any]] = {
         "image_px": 224,
         "seeds": [0, 1, 2],
         "policy": {
-            "conditioner": "none",
+            **_POLICY,
+            "error_power": 2,
             "backbone": "facebook/dinov2-small",
             "augment_images": True,
             "width": 384,
