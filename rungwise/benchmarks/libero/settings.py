@@ -75,7 +75,7 @@ def profiles(cpu_demonstrations: int = 20) -> dict[Profile, Changes]:
         "demonstrations": cpu_demonstrations,
         "policy": policy,
         "batch": {"prompts": 16, "windows": 8},
-        "training": {"updates": 20_000},
+        "training": {"updates": 12_000},
     }
     smoke = {
         "demonstrations": 1,
