@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from rungwise.benchmarks.drawanything import canvas
 from rungwise.benchmarks.drawanything.demonstrator import Episode
-from rungwise.benchmarks.drawanything.geometry import STEPS_PER_S, turn
+from rungwise.benchmarks.drawanything.geometry import STEPS_PER_S, Floats, turn
 
 SIDE_PX, TITLE_PX = 192, 20
 MOST_FRAMES = 48
@@ -39,7 +39,10 @@ def save_animation(
         frame = background.copy()
         frame.paste(Image.fromarray(np.hstack(panels)), (0, TITLE_PX))
         frames.append(frame)
-    palette = frames[0].quantize(64)
+    shades = np.linspace(0, 1, 16)
+    colours = [canvas.PALETTE, _heat(shades), np.outer(shades, (200, 200, 200)).astype(np.uint8)]
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(np.vstack(colours).tobytes())
     # The finished drawing comes first, so that a still preview shows it.
     finished, *rest = (
         frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames
@@ -62,10 +65,15 @@ def _film(episode: Episode) -> canvas.Bytes:
     return frames
 
 
-def _attention_map(attention: np.ndarray, share_done: float) -> canvas.Bytes:
+def _attention_map(attention: Floats, share_done: float) -> canvas.Bytes:
     """A row for each plan so far, darker where it looked. Each row is scaled to its own peak."""
     strength = attention / attention.max(axis=1, keepdims=True).clip(1e-6)
     strength[int(share_done * len(strength)) + 1 :] = 0
-    colours = (245 - strength[..., None] * np.array([65, 185, 245])).astype(np.uint8)
-    inner = Image.fromarray(colours).resize((SIDE_PX - 24, SIDE_PX - 24), Image.Resampling.NEAREST)
+    inner = Image.fromarray(_heat(strength)).resize(
+        (SIDE_PX - 24, SIDE_PX - 24), Image.Resampling.NEAREST
+    )
     return np.pad(np.asarray(inner), ((12, 12), (12, 12), (0, 0)), constant_values=255)
+
+
+def _heat(strength: Floats) -> canvas.Bytes:
+    return (240 - strength[..., None] * np.array([60, 180, 240])).astype(np.uint8)

@@ -1,4 +1,4 @@
-"""DrawAnything's settings. The defaults are the `cpu` profile."""
+"""DrawAnything's settings. The defaults are sized for the `cpu` profile."""
 
 from typing import Annotated, Any, Literal
 
@@ -83,6 +83,8 @@ PROFILES: dict[Profile, dict[str, Any]] = {
         "rollouts": 2,
         "max_steps": 240,
     },
+    # Cooler sampling lowers the median on validation drawings, but leaves more of them unfinished.
+    "cpu": {"policy": {"temperature": 1}},
     "paper": {
         "image_px": 224,
         "policy": {
