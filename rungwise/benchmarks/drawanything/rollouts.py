@@ -16,9 +16,10 @@ from rungwise.benchmarks.drawanything.environment import Boards
 from rungwise.benchmarks.drawanything.generation import WRONG_PROMPTS_FILE
 from rungwise.benchmarks.drawanything.geometry import CANVAS_PX, Floats, random_start
 from rungwise.benchmarks.drawanything.settings import DrawAnythingSettings
-from rungwise.benchmarks.drawanything.stages import SEEDS_FILE, acting_identity
+from rungwise.benchmarks.drawanything.stages import acting_identity
 from rungwise.core.fingerprint import fingerprint, seed_from
 from rungwise.core.stage import Step
+from rungwise.training.runs import runs_of
 
 if TYPE_CHECKING:
     from rungwise.policies.policy import Policy
@@ -76,13 +77,14 @@ def planned_groups(step: Step[DrawAnythingSettings]) -> list[Group]:
 def build_rollouts(step: Step[DrawAnythingSettings]) -> None:
     """Writes a row for each seed and attempt, in the order of `planned_groups`."""
     groups, rows = planned_groups(step), []
-    for seed, run_id in step.inputs["policy"].read_json(SEEDS_FILE).items() or [(None, None)]:
+    runs: list[tuple[int | None, str | None]] = [*runs_of(step.inputs["policy"]).items()]
+    for seed, run_id in runs or [(None, None)]:
         entries = _journalled(step, groups, run_id)
         for group, entry in zip(groups, entries, strict=True):
             for attempt, actions in zip(group, entry["actions"], strict=True):
                 episode = Episode(*attempt.start, np.array(actions) / 100)
                 attention = entry["attention"] if attempt is group[0] else None
-                rows.append((episode, attempt.drawing.name, seed and int(seed), attention))
+                rows.append((episode, attempt.drawing.name, seed, attention))
     episodes, tasks, seeds, attention = zip(*rows, strict=True)
     table = tables.episodes_table(episodes, task=tasks, train_seed=seeds, attention=attention)
     step.out.write_table(tables.EPISODES_FILE, table)
@@ -139,7 +141,7 @@ def _drawer(
         return partial(_draw_as_reference, model.spec)
     from rungwise.benchmarks.drawanything.learning import load_policy
 
-    policy = load_policy(step.evaluation, step.evaluation.store.artifact(run_id))
+    policy = load_policy(step.evaluation, run_id)
     return partial(draw_with_policy, policy.to(step.resources.compute.torch_device()))
 
 

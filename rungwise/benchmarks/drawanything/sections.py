@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from rungwise.benchmarks.drawanything.models import ABLATIONS, BASE, SWEEP
-from rungwise.benchmarks.drawanything.stages import CURVE_FILE, curves_in
 from rungwise.core.results import Result
 from rungwise.core.sections import Gallery, LinePlot, Media, Point, Section, Series
 from rungwise.training import loss_plot
+from rungwise.training.runs import curves_of
 
 
 def sections(results: Sequence[Result]) -> Iterator[Section]:
@@ -33,7 +33,7 @@ def sections(results: Sequence[Result]) -> Iterator[Section]:
         f"{result.model.label}, {seed}": curve
         for result in results
         if result.model.spec not in SWEEP and not result.model.is_reference
-        for seed, curve in curves_in(result.artifact("policy").path(CURVE_FILE)).items()
+        for seed, curve in curves_of(result.artifact("policy")).items()
     }
     if curves:
         caption = "A regression head's loss is not on the same scale as a diffusion head's."

@@ -3,7 +3,6 @@
 This file says what decides each stage. The work is imported only when a stage is built.
 """
 
-import json
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
@@ -22,11 +21,10 @@ from rungwise.core.fingerprint import code_digest
 from rungwise.core.scoring import trials_stage
 from rungwise.core.stage import Evaluation, Stage, Step
 from rungwise.policies import ACTING_SETTINGS
-from rungwise.training import CurvePoint
+from rungwise.training.runs import record_runs
 
 # Raise one when its results change. tests/benchmarks/drawanything/test_versions.py tells when.
 VERSIONS = {"generation": 1, "training": 1, "rollouts": 1}
-SEEDS_FILE, CURVE_FILE = "seeds.json", "curve.json"
 
 
 def stages() -> list[Stage[DrawAnythingSettings]]:
@@ -98,11 +96,6 @@ def acting_identity(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str, A
     return {**drawer, "max_steps": evaluation.settings.max_steps, "version": VERSIONS["rollouts"]}
 
 
-def curves_in(file: Path) -> dict[str, list[CurvePoint]]:
-    by_seed = json.loads(file.read_bytes()).items()
-    return {f"seed {seed}": [CurvePoint(**point) for point in curve] for seed, curve in by_seed}
-
-
 def _deferred(module: str, function: str) -> Callable[[Step[DrawAnythingSettings]], Any]:
     return lambda step: getattr(import_module(f"{__package__}.{module}"), function)(step)
 
@@ -128,7 +121,7 @@ def _prompts_identity(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str,
 
 def _build_policy(step: Step[DrawAnythingSettings]) -> None:
     if step.evaluation.model.is_reference:
-        step.out.write_json(SEEDS_FILE, {})
+        record_runs(step.out, {})
     else:
         _deferred("learning", "build_policy")(step)
 
