@@ -38,7 +38,7 @@ def content_digest(store: Store, path: Path, files: Iterable[Path] | None = None
 def by_content(store: Store, settings: Settings) -> dict[str, Any]:
     """`settings` for a fingerprint: each `UserPath` gives way to the digest of what it names."""
     values = settings.model_dump(mode="json")
-    named = [key for key in path_keys(type(settings)) if values[key]]
+    named = [key for key in path_keys(type(settings)) if values[key] and Path(values[key]).exists()]
     return values | {key: content_digest(store, Path(values[key])) for key in named}
 
 

@@ -16,7 +16,7 @@ KeyPath = tuple[str | int, ...]
 TEXT_KEYS = ("revision",)
 
 # A setting that names a file. A relative path is taken from where it was written: the lab file's
-# folder, or the command's.
+# folder, or the command's. One that is no file is left to its benchmark, as `sample` is.
 UserPath = Annotated[str | None, "user path"]
 
 
@@ -77,14 +77,10 @@ def path_keys(kind: type[Settings]) -> set[str]:
 
 
 def anchored(kind: type[Settings], values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """`values`, with each `UserPath` among them made absolute from `folder`."""
-    paths = path_keys(kind)
-    return {
-        key: str(folder / Path(value).expanduser())
-        if key in paths and isinstance(value, str)
-        else value
-        for key, value in values.items()
-    }
+    """`values`, with each `UserPath` that is found from `folder` made absolute."""
+    given = {key: values[key] for key in path_keys(kind) if values.get(key)}
+    paths = {key: folder / Path(str(value)).expanduser() for key, value in given.items()}
+    return {**values, **{key: str(path) for key, path in paths.items() if path.exists()}}
 
 
 def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:

@@ -170,6 +170,8 @@ def test_a_file_does_not_take_the_name_of_the_built_in_sample(bench):
     (bench.folder / "sample.jsonl").touch()
     requests = assigned(Lab.load(), benchmarks=["harp"], sources=["sample.jsonl", "sample"])
     assert {request.dataset for request in requests} == {"sample.jsonl", "sample"}
+    for request in assigned(Lab.load(), "examples=sample", benchmarks=["harp"], sources=["sample"]):
+        assert request.settings["examples"] == "sample"
 
 
 @pytest.mark.parametrize("wrong", [{"limit": 0}, {"profile": "gpu"}])
