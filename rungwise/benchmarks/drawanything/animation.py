@@ -76,4 +76,5 @@ def _attention_map(attention: Floats, share_done: float) -> canvas.Bytes:
 
 
 def _heat(strength: Floats) -> canvas.Bytes:
-    return (240 - strength[..., None] * np.array([60, 180, 240])).astype(np.uint8)
+    heat: canvas.Bytes = (240 - strength[..., None] * np.array([60, 180, 240])).astype(np.uint8)
+    return heat
