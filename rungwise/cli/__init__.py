@@ -18,6 +18,9 @@ def main() -> None:
     # Imports make millions of objects that all stay. At its default pace, the collector spends
     # seconds looking through them.
     set_threshold(100_000, 20, 100)
+    # Torch's idle threads spin for milliseconds by default. Beside any other busy program, they
+    # then take the cores from the very threads that they wait for.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII terminal has no dash or dot for us
         sys.stdout.reconfigure(errors="replace")
     try:
