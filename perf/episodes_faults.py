@@ -1,7 +1,7 @@
 """Planted faults that `rungwise check` finds, beside lerobot-doctor.
 
-    python -m venv /tmp/doctor && /tmp/doctor/bin/pip install lerobot-doctor
-    python perf/episodes_faults.py --doctor /tmp/doctor/bin/lerobot-doctor
+    python -m venv ../doctor && ../doctor/bin/pip install lerobot-doctor
+    python perf/episodes_faults.py --doctor ../doctor/bin/lerobot-doctor
 
 Each fault goes into a fresh copy of the real G1 recording. lerobot-doctor is judged leniently: any
 warning, failure or crash that the sound copy did not draw counts, whatever it says, unless only

@@ -1,7 +1,7 @@
 """The real lerobot library loads what Rungwise writes, and Rungwise reads what it writes.
 
-    python3.12 -m venv /tmp/lerobot && /tmp/lerobot/bin/pip install 'lerobot[dataset]'
-    python perf/episodes_lerobot.py --python /tmp/lerobot/bin/python
+    python3.12 -m venv ../lerobot && ../lerobot/bin/pip install 'lerobot[dataset]'
+    python perf/episodes_lerobot.py --python ../lerobot/bin/python
 
 This file runs in both environments, so each side imports its own library where it uses it.
 """

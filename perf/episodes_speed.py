@@ -1,7 +1,7 @@
 """Time and memory of `rungwise check` on large LeRobot data sets, beside lerobot-doctor.
 
-    python -m venv /tmp/doctor && /tmp/doctor/bin/pip install lerobot-doctor
-    python perf/episodes_speed.py --doctor /tmp/doctor/bin/lerobot-doctor
+    python -m venv ../doctor && ../doctor/bin/pip install lerobot-doctor
+    python perf/episodes_speed.py --doctor ../doctor/bin/lerobot-doctor
 
 The data sets repeat the three real G1 episodes (26 joints, 640x480 AV1, 259 frames on average).
 Videos are hard links, so they come from the page cache. Each tool runs as a user would run it, in

@@ -1,7 +1,7 @@
 """Control steps per CPU-second on a full LIBERO scene, beside robosuite's PickPlace.
 
-    python -m venv /tmp/robosuite && /tmp/robosuite/bin/pip install robosuite==1.5.2 mujoco==3.3.0
-    python perf/tabletop.py --robosuite /tmp/robosuite/bin/python
+    python -m venv ../robosuite && ../robosuite/bin/pip install robosuite==1.5.2 mujoco==3.3.0
+    python perf/tabletop.py --robosuite ../robosuite/bin/python
 
 Both step a Panda at 20 Hz through their environment's `step`, and draw with the same back end on
 one thread. They take turns, and each figure is the median of the rounds. Building the scene and

@@ -36,7 +36,10 @@ def walks(goals, seed=0):
     rng = np.random.default_rng(seed)
     lengths = rng.integers(3, 6, len(goals))
     states = np.concatenate(
-        [[rng.uniform(-1, 1)] * 2 + [goal] * (n - 2) for goal, n in zip(goals, lengths, strict=True)]
+        [
+            [rng.uniform(-1, 1)] * 2 + [goal] * (n - 2)
+            for goal, n in zip(goals, lengths, strict=True)
+        ]
     )[:, None].astype(np.float32)
     brightness = (128 + 120 * states[:, :, None, None]).astype(np.uint8)
     return Demonstrations(
