@@ -1,4 +1,4 @@
-"""How often intervals cover the truth, in a few seeded runs. perf/interval_coverage.py makes many."""
+"""How often intervals cover the truth, in a few seeded runs. A script in perf/ makes many."""
 
 import numpy as np
 
