@@ -1,0 +1,51 @@
+"""How a robot benchmark shows a trial to people: the rollout, and what it was meant to do."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from rungwise.core.results import Result
+
+# The labels of the `Detail`s that `stored_replays` looks for.
+ROLLOUT, REFERENCE, INSTRUCTION = "Rollout", "Reference", "Instruction"
+
+
+@dataclass(frozen=True)
+class Film:
+    """A clip that is drawn only when someone is about to watch it."""
+
+    frames: Callable[[], Iterable["NDArray[Any]"]]  # (height, width, 3), RGB, uint8
+    fps: float
+
+
+Clip = Film | Path  # a path is a video file
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay:
+    """Raters see all of this, so none of it may give the model or its score away."""
+
+    rollout: Clip
+    # The demonstration of the task. Like the instruction, it is the same whatever the model.
+    reference: Clip | None = None
+    instruction: str = ""
+
+
+def stored_replays(result: "Result") -> Sequence[Replay | None]:
+    """Row for row with the trials, those that kept a video labelled `Rollout` in their details."""
+    files, replays = result.artifact("trials"), list[Replay | None]()
+    for details in result.details():
+        videos = {d.label: files.path(d.text) for d in details if d.kind == "video"}
+        instruction = next((d.text for d in details if d.label == INSTRUCTION), "")
+        replays.append(
+            Replay(
+                rollout=videos[ROLLOUT], reference=videos.get(REFERENCE), instruction=instruction
+            )
+            if ROLLOUT in videos
+            else None
+        )
+    return replays
