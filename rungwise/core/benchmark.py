@@ -10,6 +10,7 @@ from rungwise.core.errors import UsageError
 from rungwise.core.findings import CheckReport
 from rungwise.core.metrics import Metric
 from rungwise.core.model import Model, ModelIdentity
+from rungwise.core.replays import Replay, stored_replays
 from rungwise.core.request import Profile
 from rungwise.core.resources import Resources
 from rungwise.core.settings import Settings, merged, validated
@@ -112,6 +113,13 @@ class Benchmark(ABC, Generic[S]):
     def sections(self, results: Sequence["Result"]) -> Sequence["Section"]:
         """Its own analyses of `results`, which are all on the same data and profile."""
         return ()
+
+    def replays(self, result: "Result", resources: Resources) -> Sequence[Replay | None]:
+        """What the Arena can show of each trial, row for row. Quick: a `Film` is drawn later.
+
+        Trials of two models with the same item, sample, split and condition are one episode.
+        """
+        return stored_replays(result)
 
     def export(self, result: "Result", folder: Path, resources: Resources) -> None:
         """Writes the demonstrations behind `result` to a new folder, as LeRobot v3.0."""
