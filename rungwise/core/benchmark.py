@@ -94,6 +94,10 @@ class Benchmark(ABC, Generic[S]):
             path = path.with_suffix("")
         return path.name if path.is_dir() else path.stem
 
+    def default_source(self, model: Model) -> str | None:
+        """One of `named_sources`, for a model that the benchmark's usual data does not suit."""
+        return None
+
     def default_limit(self, source: str | None, profile: Profile, model: Model) -> int | None:
         """Sizes the benchmark's own data for a profile. A user's data runs whole."""
         return None

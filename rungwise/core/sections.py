@@ -19,6 +19,7 @@ class Table(_Block):
     columns: Sequence[str]
     rows: Sequence[Sequence[str | int | float | None]]
     caption: str = ""
+    shaded: bool = False  # a heat map: its floats are rates, from 0 to 1
 
 
 class Point(_Block):

@@ -117,10 +117,11 @@ def _requests_of(
         for model in models:
             own = merged(model.settings, router.for_model(benchmark, model))
             validated(benchmark.model_settings(model), own, under=(model.label,))
+            its_source = None if dataset.source else benchmark.default_source(model)
             yield Request(
                 benchmark=benchmark.name,
-                dataset=name,
-                source=dataset.source,
+                dataset=its_source or name,
+                source=its_source or dataset.source,
                 profile=profile,
                 model=model.model_copy(update={"settings": own}),
                 limit=limit or benchmark.default_limit(dataset.source, profile, model),
