@@ -36,8 +36,10 @@ class Replay:
 
 
 def stored_replays(result: "Result") -> Sequence[Replay | None]:
-    """Row for row with the trials, those that kept a video labelled `Rollout` in their details."""
+    """Row for row, the trials that kept a video labelled `Rollout`. Empty if none has a video."""
     files, replays = result.artifact("trials"), list[Replay | None]()
+    if not any(name.endswith(".mp4") for name in files.manifest.files):
+        return replays  # without reading what may be gigabytes of responses
     for details in result.details():
         videos = {d.label: files.path(d.text) for d in details if d.kind == "video"}
         instruction = next((d.text for d in details if d.label == INSTRUCTION), "")

@@ -1,0 +1,121 @@
+"""The Arena's votes as tables and plots, for the report, the asset and the terminal."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from rungwise.core.metrics import Metric, Score
+from rungwise.core.sections import LinePlot, Point, Series, Table
+from rungwise.core.store import Store
+from rungwise.core.votes import BallotBox
+from rungwise.report.analyses import Placed, PlacedSection
+from rungwise.report.wording import estimate, spoken
+
+if TYPE_CHECKING:
+    from rungwise.core.votes.tally import Standing, Tally
+
+VOTES_PAGE = "arena.votes.html"  # no benchmark's page can have this name
+NO_VOTES = "There are no votes yet. `rungwise arena` lets people rate rollouts, blind."
+_NOT_MEASURED = "Agreement between raters is not known: no rollout has been rated by two of them."
+
+
+def tallies_of(store: Store) -> list["Tally"]:
+    if not (votes := BallotBox(store).votes()):
+        return []
+    from rungwise.core.votes.tally import tally
+
+    return tally(votes)
+
+
+def vote_sections(tallies: Sequence["Tally"]) -> list[PlacedSection]:
+    """One for each tally."""
+    sections = []
+    for tally in tallies:
+        blocks = [Placed(kind="table", table=standings_table(tally))]
+        blocks += [Placed(kind="plot", plot=plot) for plot in _ladders(tally)]
+        if tally.agreements:
+            blocks.append(Placed(kind="table", table=agreement_table(tally)))
+        if not any(found.between == "raters" for found in tally.agreements):
+            blocks.append(Placed(kind="paragraph", text=_NOT_MEASURED))
+        sections.append(PlacedSection(title=tally.contest.title, blocks=blocks))
+    return sections
+
+
+def standings_table(tally: "Tally") -> Table:
+    from rungwise.core.votes.tally import AUTOMATIC, SCORE, SUCCESS, WIN_RATE
+
+    shown = {spoken(metric.name): (metric.name, metric) for metric in (SUCCESS, SCORE, WIN_RATE)}
+    if automatic := tally.contest.metric:
+        shown[f"automatic {spoken(automatic.name)}"] = (AUTOMATIC, automatic)
+    has_cells = any(map(_cell, tally.standings))
+    rows = [
+        [
+            standing.model,
+            *[_cell(standing)] * has_cells,
+            standing.votes,
+            f"{standing.rating:.0f} ({standing.rating_low:.0f}–{standing.rating_high:.0f})",
+            *(_figure(metric, standing.score(name)) for name, metric in shown.values()),
+        ]
+        for standing in tally.standings
+    ]
+    caption = (
+        "A partial success counts as none, scores run from 0 to 10, and a tie is half a win. "
+        "Ratings are Bradley–Terry's: unlike a win rate they allow for the opponents, and a lead "
+        "of 400 is odds of ten to one. All figures are over the rollouts that were rated."
+    )
+    columns = ["model", *["tested on"] * has_cells, "votes", "rating", *shown]
+    return Table(columns=columns, rows=rows, caption=caption)
+
+
+def agreement_table(tally: "Tally") -> Table:
+    def figure(value: float | None, low: float | None, high: float | None) -> str | None:
+        ends = "no interval" if low is None else f"{low:.2f} to {high:.2f}"
+        return None if value is None else f"{value:.2f} ({ends})"
+
+    rows = [
+        [
+            spoken(found.between),
+            found.on,
+            found.n,
+            None if found.same is None else f"{found.same:.0%}",
+            found.statistic,
+            figure(found.value, found.low, found.high),
+        ]
+        for found in tally.agreements
+    ]
+    return Table(
+        columns=["agreement between", "on", "compared", "same answer", "statistic", "value"],
+        rows=rows,
+        caption="1 is perfect agreement, and 0 is what chance gives. Where all answers are alike, "
+        "there is no value.",
+    )
+
+
+def _ladders(tally: "Tally") -> list[LinePlot]:
+    from rungwise.core.votes.tally import SUCCESS
+
+    def series(standing: "Standing") -> Series:
+        points = [
+            Point(x=rung, y=score.score, low=score.low, high=score.high)
+            for rung in tally.rungs
+            if (score := standing.score(SUCCESS.name, rung)) and score.score is not None
+        ]
+        return Series(label=standing.model, points=points)
+
+    plots = []
+    for cell, standings in groupby(tally.standings, _cell):
+        # The axis takes its order from the first series to show a rung.
+        lines = sorted(map(series, standings), key=lambda line: -len(line.points))
+        if len(lines[0].points) > 1:
+            caption = f"Success as raters saw it{f', {cell}' if cell else ''}."
+            labels = {"x_label": tally.contest.rung_name, "y_label": "human success"}
+            plots.append(LinePlot(series=lines, percent=True, caption=caption, **labels))
+    return plots
+
+
+def _cell(standing: "Standing") -> str:
+    return ", ".join(filter(None, (standing.condition, standing.split)))
+
+
+def _figure(metric: Metric, score: Score | None) -> str | None:
+    return score and estimate(metric, score)
