@@ -118,6 +118,12 @@ def decode_frames(
             yield shown
 
 
+def decode_in_order(root: Path, file: str) -> Iterator[av.VideoFrame]:
+    """Every frame, for a video whose frames are not evenly spaced, such as a phone's."""
+    with _open_video(root, file, _CONTAINERS) as container:
+        yield from container.decode(video=0)
+
+
 def decode_embedded(root: Path, file: str, cell: Any) -> av.VideoFrame:
     """The picture in a table's cell: `{"bytes": ...}`, or a `{"path": ...}` in the data set."""
     cell = cell if isinstance(cell, dict) else {"bytes": cell}
