@@ -1,6 +1,7 @@
 """Language models, and the shape of a benchmark that puts questions to them. See docs/models.md."""
 
 from rungwise.language.benchmark import LanguageBenchmark
+from rungwise.language.dialogue import Dialogue, Turn
 from rungwise.language.exchange import Message, Response, Sampling
 from rungwise.language.items import Attempt, Item, Outcome, Prompt
 from rungwise.language.local.weights import is_model_file
@@ -11,6 +12,7 @@ from rungwise.language.settings import LanguageModelSettings
 
 __all__ = [
     "Attempt",
+    "Dialogue",
     "Item",
     "LanguageBenchmark",
     "LanguageModelSettings",
@@ -21,6 +23,7 @@ __all__ = [
     "Respondent",
     "Response",
     "Sampling",
+    "Turn",
     "is_model_file",
     "listed_models",
 ]

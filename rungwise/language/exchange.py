@@ -1,9 +1,9 @@
 """What is sent to a model and what comes back, in one vocabulary for every vendor."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from rungwise.core.model import ModelIdentity
 from rungwise.core.trials import Status
@@ -15,6 +15,8 @@ GENERATION_VERSION = 1
 # Only for estimates. English runs to about four characters a token, and LaTeX to fewer than three.
 _CHARS_PER_TOKEN = 3
 _TOKENS_AROUND_A_MESSAGE = 8
+
+MESSAGE_GAP = "\n\n"
 
 
 class Message(NamedTuple):
@@ -48,11 +50,13 @@ class Query:
     messages: Sequence[Message]
     sampling: Sampling
     seed: int  # differs between samples and epochs
+    dialogue: str = ""  # the name of the dialogue of which it is a turn
+    choices: Sequence[str] = ()  # replies to rank by likelihood, in place of writing one
 
     @property
     def plain_text(self) -> str:
         """The messages as one text, for a model that only continues text."""
-        return "\n\n".join(message.content for message in self.messages)
+        return MESSAGE_GAP.join(message.content for message in self.messages)
 
     @property
     def estimated_input_tokens(self) -> int:
@@ -78,15 +82,19 @@ class Response:
     system_fingerprint: str | None = None
     refused_settings: Sequence[str] = ()  # asked for, and left out because the model refuses them
     made_at: float | None = None  # Unix time
+    # Natural logarithms: one for each choice, or for each token but the first of a measured text.
+    logprobs: Sequence[float] = ()
 
 
-Finished = Callable[[Query, Response], None]
+# Takes a response. In a dialogue it gives the next turn, which the backend then answers too.
+Finished = Callable[[Query, Response], Query | None]
 
 
 class Backend(ABC):
     """One way of getting responses. Making one loads and starts nothing."""
 
     may_be_billed = False
+    gives_likelihoods = False  # whether it takes `choices`, and can `measure`
 
     @property
     @abstractmethod
@@ -108,6 +116,44 @@ class Backend(ABC):
     def cost_usd(self, response: Response) -> float | None:
         """None where the price is unknown."""
         return None
+
+    def measure(self, queries: Sequence[Query], finished: Finished) -> None:
+        """As `generate`, but a response holds the `logprobs` of the query's own plain text."""
+        raise NotImplementedError
+
+    def tokenizer(self) -> Any | None:
+        """The model's tokenizer from transformers, if its files are at hand."""
+        return None
+
+    def prompt_tokens(self, query: Query) -> int | None:
+        """The exact length, with the chat template. None without a tokenizer."""
+        return None
+
+    def context_tokens(self) -> int | None:
+        """The most tokens that prompt and response can have together, if that is known."""
+        reported = self.identity.facts.get("context_tokens")
+        return reported if isinstance(reported, int) else None
+
+
+def notes_on(responses: Sequence[Response]) -> Iterator[str]:
+    """What a reader of scores should know about these responses."""
+    if refused := sorted({name for response in responses for name in response.refused_settings}):
+        yield f"The model refuses these settings, so they were left out: {', '.join(refused)}."
+    versions = sorted({response.served_by for response in responses if response.served_by})
+    if len(versions) > 1:
+        yield f"The responses come from more than one model: {', '.join(versions[:5])}."
+
+
+def usage_of(response: Response, backend: Backend | None) -> dict[str, float]:
+    """A trial's `usage`. What the server says that it charged outranks any price."""
+    cost_usd = backend.cost_usd(response) if backend else None
+    usage = {
+        "input_tokens": response.input_tokens,
+        "output_tokens": response.output_tokens,
+        "reasoning_tokens": response.reasoning_tokens,
+        "cost_usd": cost_usd if response.charged_usd is None else response.charged_usd,
+    }
+    return {name: value for name, value in usage.items() if value is not None}
 
 
 def cut_at_stop(text: str, stop: Sequence[str]) -> str:

@@ -40,6 +40,7 @@ _NOT_HASHED = {
     "serve_timeout_s",
     "allow_pickle",
     "trust_remote_code",
+    "billion_parameters",
 }
 
 
@@ -50,6 +51,8 @@ class LanguageModelSettings(Settings):
     """The environment variable that holds the key. By default the vendor's usual one."""
     revision: str | None = None
     """A Hub branch, tag or commit. For a server, any word: change it when the weights change."""
+    billion_parameters: PositiveFloat | None = None
+    """The model's size, for claims about size. By default what its name says, as in Qwen3-8B."""
     api: Literal["chat", "completion"] | None = None
     """`completion` sends plain text. By default chat, unless a local model has no template."""
 

@@ -70,7 +70,7 @@ def drafts_of(count, **sampling):
 
 
 def written(model, tokenizer, drafts, batch_size):
-    decode(model, Writer(model, tokenizer, lambda *_: None), drafts, batch_size)
+    decode(model, Writer(model, tokenizer, lambda *_: None), list(drafts), batch_size)
     return [draft.written for draft in drafts]
 
 

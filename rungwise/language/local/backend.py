@@ -4,29 +4,34 @@ import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rungwise.core.errors import ModelUnavailableError, UsageError
 from rungwise.core.model import ModelIdentity
 from rungwise.core.resources import Resources
-from rungwise.core.trials import storable
-from rungwise.language.exchange import Backend, Finished, Query, Response
+from rungwise.language.exchange import Backend, Finished, Query
+from rungwise.language.local.text import Encoder, explaining
 from rungwise.language.local.weights import Weights
 from rungwise.language.settings import LanguageModelSettings
 from rungwise.language.slot import Slot
 
+if TYPE_CHECKING:
+    from rungwise.language.local.session import Session
+
 
 @dataclass
 class _Loaded:
-    model: Any
-    tokenizer: Any
+    model: Any = None
 
 
 class LocalBackend(Backend):
+    gives_likelihoods = True
+
     def __init__(
         self, weights: Weights, settings: LanguageModelSettings, resources: Resources, slot: Slot
     ) -> None:
         self._weights, self._settings = weights, settings
+        self._encoder = Encoder(weights, settings)
         self._compute, self._progress, self._slot = resources.compute, resources.progress, slot
         for_servers = [
             *(n for n in ("url", "reasoning_budget_tokens") if getattr(settings, n) is not None),
@@ -47,29 +52,36 @@ class LocalBackend(Backend):
         return self._weights.origin
 
     def show(self, query: Query) -> str:
-        return f"{self._render(self._tokenizer(), query)}\n\n[{query.sampling}]"
+        how = f"the likeliest of: {'; '.join(query.choices)}" if query.choices else query.sampling
+        return f"{self._encoder.render(query)}\n\n[{how}]"
+
+    def tokenizer(self) -> Any:
+        return self._encoder.tokenizer
+
+    def prompt_tokens(self, query: Query) -> int:
+        return len(self._encoder.prompt(query))
+
+    def context_tokens(self) -> int | None:
+        return self._encoder.context_tokens
 
     def generate(self, queries: Sequence[Query], finished: Finished) -> None:
+        with self._session(finished) as session:
+            session.answer(queries)
+
+    def measure(self, queries: Sequence[Query], finished: Finished) -> None:
+        with self._session(finished) as session:
+            session.measure(queries)
+
+    @contextmanager
+    def _session(self, finished: Finished) -> Iterator["Session"]:
         name = (self.origin, self.identity.revision, self._compute)
         with self._slot.holding(name, self._loading) as loaded:
             import torch
 
-            from rungwise.language.local.decoding import decode
-            from rungwise.language.local.drafts import Draft, Writer
+            from rungwise.language.local.session import Session
 
-            window = getattr(loaded.model.config.get_text_config(), "max_position_embeddings", None)
-            drafts = []
-            for query in queries:
-                prompt = self._encode(loaded.tokenizer, query)
-                room = window - len(prompt) if window else query.sampling.max_tokens
-                if room > 0:
-                    drafts.append(Draft(query, prompt, min(room, query.sampling.max_tokens)))
-                else:
-                    cause = f"The prompt has {len(prompt):,} tokens; the model takes {window:,}."
-                    finished(query, Response(status="too_long", text=cause))
-            writer = Writer(loaded.model, loaded.tokenizer, finished)
             try:
-                decode(loaded.model, writer, drafts, self._settings.batch_size)
+                yield Session(loaded.model, self._encoder, self._settings.batch_size, finished)
             except FloatingPointError:
                 raise ModelUnavailableError(
                     f"{self._weights.name} gives NaN. Its training may have diverged; or try "
@@ -81,47 +93,12 @@ class LocalBackend(Backend):
                     f"is {self._settings.batch_size}; finished responses are kept."
                 ) from None
 
-    def _chats(self, tokenizer: Any) -> bool:
-        if self._settings.api == "chat" and not tokenizer.chat_template:
-            raise ModelUnavailableError(
-                f"{self._weights.name} has no chat template. Set the model's api to `completion`."
-            )
-        return self._settings.api != "completion" and bool(tokenizer.chat_template)
-
-    def _render(self, tokenizer: Any, query: Query) -> str:
-        if not self._chats(tokenizer):
-            return query.plain_text
-        options = dict(self._settings.extra_body.get("chat_template_kwargs", {}))
-        if self._settings.reasoning_effort:
-            options["reasoning_effort"] = self._settings.reasoning_effort
-        messages = [message._asdict() for message in query.messages]
-        with self._explaining("apply the chat template of"):
-            text: str = tokenizer.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=True, **options
-            )
-        return text
-
-    def _encode(self, tokenizer: Any, query: Query) -> list[int]:
-        # A chat template writes its own start token.
-        text = storable(self._render(tokenizer, query))
-        return list(tokenizer.encode(text, add_special_tokens=not self._chats(tokenizer)))
-
-    def _tokenizer(self) -> Any:
-        folder = self._weights.fetch(tokenizer_only=True)
-        from transformers import AutoTokenizer, logging
-
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
-        with self._explaining("load the tokenizer of"):
-            return AutoTokenizer.from_pretrained(
-                folder, trust_remote_code=self._settings.trust_remote_code
-            )
-
     @contextmanager
     def _loading(self) -> Iterator[_Loaded]:
         self._progress.note(f"Loading {self._weights.name}")
         folder = self._weights.fetch()
-        loaded = _Loaded(None, self._tokenizer())
+        self.tokenizer()  # it fails sooner than the weights, and silences transformers
+        loaded = _Loaded()
         import torch
         from transformers import AutoModelForCausalLM
 
@@ -129,7 +106,7 @@ class LocalBackend(Backend):
         from rungwise.language.local.cpu import tune
 
         device, dtype = self._compute.torch_device(), self._compute.torch_dtype()
-        with self._explaining("load"):
+        with explaining(f"load {self._weights.name}"):
             loaded.model, report = AutoModelForCausalLM.from_pretrained(
                 folder,
                 dtype=dtype,
@@ -150,13 +127,3 @@ class LocalBackend(Backend):
             loaded.model = None
             gc.collect()
             torch.cuda.empty_cache()
-
-    @contextmanager
-    def _explaining(self, action: str) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # transformers, safetensors and Jinja share no narrower class
-            cause = str(error).strip().partition("\n")[0]
-            if "trust_remote_code" in str(error):
-                cause = "it comes with its own code. If you trust that, set trust_remote_code."
-            raise ModelUnavailableError(f"Cannot {action} {self._weights.name}: {cause}") from None

@@ -5,6 +5,7 @@ step writes one column for all rows. The cache of transformers copies everything
 """
 
 import inspect
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -62,19 +63,23 @@ class Batch:
     def add(self, prompt: list[int], most_rows: int) -> torch.Tensor:
         """Reads `prompt` into a new last row. Gives the next token's logits, (1, vocabulary)."""
         logits = self._read(prompt)
-        read = [(layer.keys, layer.values) for layer in self._prompt_cache.layers]
+        self.join([(layer.keys, layer.values) for layer in self._prompt_cache.layers], most_rows)
+        return logits
+
+    def join(self, read: Sequence[tuple[torch.Tensor, ...]], most_rows: int) -> None:
+        """Makes a new last row of each layer's keys and values, (1, heads, tokens, features)."""
+        length = read[0][0].shape[2]
         if not self._layers:
             self._layers = [_Layer() for _ in read]
             for layer, pair in zip(self._layers, read, strict=True):
                 layer.buffers = [tensor[:0] for tensor in pair]
         row = len(self._lengths)
-        if row == len(self._layers[0].buffers[0]) or len(prompt) > self._end:
-            self._repack(most_rows, max([len(prompt), *self._lengths]))
+        if row == len(self._layers[0].buffers[0]) or length > self._end:
+            self._repack(most_rows, max([length, *self._lengths]))
         for layer, pair in zip(self._layers, read, strict=True):
             for buffer, tensor in zip(layer.buffers, pair, strict=True):
-                buffer[row, :, self._end - len(prompt) : self._end] = tensor[0]
-        self._lengths.append(len(prompt))
-        return logits
+                buffer[row, :, self._end - length : self._end] = tensor[0]
+        self._lengths.append(length)
 
     def remove(self, row: int) -> None:
         """The last row takes this one's place."""

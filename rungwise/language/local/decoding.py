@@ -8,31 +8,49 @@ from transformers import GenerationConfig
 
 from rungwise.language.local.batch import Batch
 from rungwise.language.local.drafts import Draft, Writer
+from rungwise.language.local.prefixes import Prefixes
 
 # Long prompts make the batch smaller, so that its cache holds no more tokens than this.
 _CACHED_TOKENS_PER_ROW = 2048
 
 
 @torch.inference_mode()
-def decode(model: Any, writer: Writer, drafts: Sequence[Draft], batch_size: int) -> None:
-    # The longest go first, so that rows need little padding and a lack of memory shows at once.
-    waiting = sorted(drafts, key=lambda draft: (draft.greatest_length, draft.prompt))
+def decode(
+    model: Any,
+    writer: Writer,
+    drafts: list[Draft],
+    batch_size: int,
+    prefixes: Prefixes | None = None,
+) -> None:
+    """Takes the drafts out of the list as it goes. One that is appended meanwhile is the next."""
+    if prefixes:  # dialogues with the same examples go together
+        drafts.sort(key=lambda draft: draft.prompt)
+    else:  # the longest go first: rows need little padding, and a lack of memory shows at once
+        drafts.sort(key=lambda draft: (draft.greatest_length, draft.prompt))
     if Batch.suits(model):
-        _decode_continuously(model, writer, waiting, batch_size)
-    while waiting:
-        rows = _most_rows(waiting[-1:], len(waiting), batch_size)
-        _decode_together(model, writer, [waiting.pop() for _ in range(rows)])
+        _decode_continuously(model, writer, drafts, batch_size, prefixes)
+    while drafts:
+        rows = _most_rows(drafts[-1:], len(drafts), batch_size)
+        _decode_together(model, writer, [drafts.pop() for _ in range(rows)])
 
 
-def _decode_continuously(model: Any, writer: Writer, waiting: list[Draft], batch_size: int) -> None:
+def _decode_continuously(
+    model: Any, writer: Writer, waiting: list[Draft], batch_size: int, prefixes: Prefixes | None
+) -> None:
     batch, live = Batch(model), list[Draft]()
     while waiting or live:
         rows = _most_rows([*live, *waiting[-1:]], len(live) + len(waiting), batch_size)
-        if len(live) < rows:
+        if len(live) >= rows:
+            writer.extend(live, batch.step([draft.written[-1] for draft in live]))
+        elif prefixes:
+            live.append(draft := waiting.pop())
+            [end] = prefixes.hold(draft.query.dialogue, draft.prompt)
+            logits = prefixes.logits_after([end])
+            batch.join(prefixes.cache_up_to(end), rows)
+            writer.extend([draft], logits)
+        else:
             live.append(draft := waiting.pop())
             writer.extend([draft], batch.add(draft.prompt, rows))
-        else:
-            writer.extend(live, batch.step([draft.written[-1] for draft in live]))
         for row in reversed(range(len(live))):
             if live[row].done:
                 batch.remove(row)

@@ -64,7 +64,9 @@ class Client:
                     response = metered(query, self._ask)
                     with lock:
                         if not left:
-                            finished(query, response)
+                            # A dialogue goes on at once, while the server still has its prefix.
+                            if following := finished(query, response):
+                                waiting.appendleft(following)
                             self._count(response, answered_before, more_to_ask=bool(waiting))
             except _AbandonedError:
                 pass

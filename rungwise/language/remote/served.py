@@ -9,13 +9,16 @@ import sysconfig
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from rungwise.core.errors import ModelUnavailableError
 from rungwise.core.fingerprint import slug
 from rungwise.core.model import ModelIdentity
 from rungwise.core.resources import Resources
 from rungwise.language.exchange import Backend, Finished, Query
+from rungwise.language.local.text import Encoder
 from rungwise.language.local.weights import Weights
 from rungwise.language.remote import supervisor
 from rungwise.language.remote.backend import shown
@@ -68,6 +71,26 @@ class ServedBackend(Backend):
             dialect = self._dialect(path, url)
             self._refused |= dialect.never_taken
             Client(dialect, self._refused).generate(queries, finished)
+
+    def tokenizer(self) -> Any | None:
+        return self._encoder.tokenizer if self._encoder else None
+
+    def prompt_tokens(self, query: Query) -> int | None:
+        return len(self._encoder.prompt(query)) if self._encoder else None
+
+    def context_tokens(self) -> int | None:
+        with suppress(ModelUnavailableError):
+            return self._encoder.context_tokens if self._encoder else None
+        return None
+
+    @cached_property
+    def _encoder(self) -> Encoder | None:
+        """None for weights that only the server can read, such as a GGUF file."""
+        if self._weights:
+            encoder = Encoder(self._weights, self._settings)
+            with suppress(ModelUnavailableError):
+                return encoder if encoder.tokenizer is not None else None
+        return None
 
     def _dialect(self, path: str, url: str) -> OpenAI:
         dialect = OpenAI(path, self._settings.model_copy(update={"url": f"{url}/v1"}))

@@ -1,0 +1,76 @@
+"""How likely a model finds text that it is given: each token of it, or each of several replies."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import torch
+from transformers.cache_utils import DynamicCache
+
+from rungwise.language.exchange import Query
+from rungwise.language.local.batch import Batch
+from rungwise.language.local.prefixes import Prefixes
+
+# The logits of a whole long text would take gigabytes.
+_PIECE_TOKENS = 512
+
+
+class Ballot(NamedTuple):
+    """A query's prompt and choices, in tokens."""
+
+    query: Query
+    prompt: list[int]
+    replies: list[list[int]]
+
+
+@torch.inference_mode()
+def token_logprobs(model: Any, tokens: Sequence[int]) -> list[float]:
+    """The log-probability of each token but the first, given those before it."""
+    if len(tokens) < 2:
+        return []
+    ids = torch.tensor([tokens], device=model.device)
+    if Batch.suits(model):
+        cache = DynamicCache()
+        pieces = (
+            model(input_ids=piece, cache=cache, use_cache=True).logits[0]
+            for piece in ids[:, :-1].split(_PIECE_TOKENS, dim=1)
+        )
+    else:
+        pieces = model(input_ids=ids[:, :-1]).logits[0].split(_PIECE_TOKENS)
+    return [
+        logprob
+        for logits, following in zip(pieces, ids[0, 1:].split(_PIECE_TOKENS), strict=True)
+        for logprob in _normalised(logits).gather(1, following[:, None])[:, 0].tolist()
+    ]
+
+
+@torch.inference_mode()
+def reply_logprobs(
+    model: Any, prefixes: Prefixes | None, ballots: Sequence[Ballot]
+) -> list[list[float]]:
+    """For each ballot, the log-probability that the model's reply starts with each choice."""
+    if prefixes is None:
+        return [
+            [sum(token_logprobs(model, prompt + reply)[-len(reply) :]) for reply in replies]
+            for _, prompt, replies in ballots
+        ]
+    # For each choice, each of its tokens with the node before it.
+    paths = [
+        [
+            list(zip(islice(end.lineage(), 1, None), reversed(reply), strict=False))
+            for end, reply in zip(
+                prefixes.hold(query.dialogue, prompt, replies), replies, strict=True
+            )
+        ]
+        for query, prompt, replies in ballots
+    ]
+    nodes = list(dict.fromkeys(node for own in paths for path in own for node, _ in path))
+    after = dict(zip(nodes, _normalised(prefixes.logits_after(nodes)).cpu().numpy(), strict=True))
+    return [[sum(float(after[node][t]) for node, t in path) for path in own] for own in paths]
+
+
+def _normalised(logits: torch.Tensor) -> torch.Tensor:
+    logprobs = logits.float().log_softmax(dim=-1)
+    if logprobs[:, 0].isnan().any():
+        raise FloatingPointError
+    return logprobs

@@ -1,0 +1,84 @@
+"""One call's work on a loaded model: its queries, and the next turns that their answers bring."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rungwise.language.exchange import Finished, Query, Response
+from rungwise.language.local.decoding import decode
+from rungwise.language.local.drafts import Draft, Writer
+from rungwise.language.local.likelihood import Ballot, reply_logprobs, token_logprobs
+from rungwise.language.local.prefixes import Prefixes
+from rungwise.language.local.text import Encoder
+
+
+class Session:
+    """A dialogue's next turn goes before any new dialogue, so only a batch of them is open."""
+
+    def __init__(self, model: Any, encoder: Encoder, batch_size: int, finished: Finished) -> None:
+        self._model, self._encoder, self._batch_size = model, encoder, batch_size
+        self._finished = finished
+        self._prefixes: Prefixes | None = None
+        self._drafts: list[Draft] = []
+        self._ballots: list[Ballot] = []
+
+    def answer(self, queries: Sequence[Query]) -> None:
+        if any(query.dialogue for query in queries) and Prefixes.suits(self._model):
+            self._prefixes = Prefixes(self._model)
+        for query in queries:
+            self._accept(query)
+        self._ballots.sort(key=lambda ballot: ballot.prompt)
+        writer = Writer(self._model, self._encoder.tokenizer, self._hand_over)
+        while self._ballots or self._drafts:
+            while self._ballots:
+                self._rank_a_batch()
+            decode(self._model, writer, self._drafts, self._batch_size, self._prefixes)
+
+    def measure(self, queries: Sequence[Query]) -> None:
+        for query in queries:
+            tokens = self._encoder.plain(query.plain_text)
+            if self._fits(query, len(tokens), spare=0):
+                logprobs = _rounded(token_logprobs(self._model, tokens))
+                self._finished(query, Response(input_tokens=len(tokens), logprobs=logprobs))
+
+    def _accept(self, query: Query) -> None:
+        prompt = self._encoder.prompt(query)
+        replies = [self._encoder.reply(choice) for choice in query.choices]
+        if not self._fits(query, len(prompt), spare=max(map(len, replies), default=1)):
+            return
+        if replies:
+            self._ballots.append(Ballot(query, prompt, replies))
+        else:
+            window, most = self._encoder.context_tokens, query.sampling.max_tokens
+            room = min(window - len(prompt), most) if window else most
+            self._drafts.append(Draft(query, prompt, room))
+
+    def _fits(self, query: Query, tokens: int, spare: int) -> bool:
+        """Answers a query that does not."""
+        window = self._encoder.context_tokens
+        if not window or tokens + spare <= window:
+            return True
+        cause = f"The prompt has {tokens:,} tokens; the model takes {window:,}."
+        self._hand_over(query, Response(status="too_long", text=cause))
+        return False
+
+    def _rank_a_batch(self) -> None:
+        batch = self._ballots[-self._batch_size :]
+        del self._ballots[-self._batch_size :]
+        scores = reply_logprobs(self._model, self._prefixes, batch)
+        for (query, prompt, _), logprobs in zip(batch, scores, strict=True):
+            likeliest = query.choices[logprobs.index(max(logprobs))]
+            self._hand_over(
+                query,
+                Response(text=likeliest, input_tokens=len(prompt), logprobs=_rounded(logprobs)),
+            )
+
+    def _hand_over(self, query: Query, response: Response) -> None:
+        if following := self._finished(query, response):
+            self._accept(following)
+        elif self._prefixes:
+            self._prefixes.release(query.dialogue)
+
+
+def _rounded(logprobs: Sequence[float]) -> list[float]:
+    """Further digits would be noise, and would triple the journal."""
+    return [round(logprob, 4) for logprob in logprobs]
