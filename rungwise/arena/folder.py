@@ -1,0 +1,100 @@
+"""A folder of real-robot videos, as something to rate.
+
+MODEL/[[RUNG/]TASK/]TRIAL.mp4     the same path under two models is one episode
+reference/….mp4, reference/….txt  the demonstration and the instruction: a trial's or a task's
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+from rungwise.arena.clips import frames_of
+from rungwise.arena.lineup import Lineup, Rollout
+from rungwise.core.digests import content_digest
+from rungwise.core.errors import InputError, UsageError, suggest
+from rungwise.core.files import children
+from rungwise.core.fingerprint import fingerprint
+from rungwise.core.replays import Replay
+from rungwise.core.store import Store
+from rungwise.core.tables.content import decode, read_content
+from rungwise.core.votes import Contest, Entry, Episode
+
+Name = tuple[str, ...]  # a path within a model's folder, in lower case and without its suffix
+
+_VIDEOS = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi")
+_REFERENCES = ("reference", "references")
+_LAYOUT = "Give each model a folder, and the videos of one episode the same name in each."
+
+
+def folder_lineup(store: Store, folder: Path, models: Collection[str] = ()) -> Lineup:
+    """`models` are the names of the folders to compare; by default, all."""
+    folder = folder.resolve()
+    inside = [path for path in children(folder) if path.is_dir() and path.name != "__MACOSX"]
+    references: dict[Name, Path] = {}
+    instructions: dict[Name, Path] = {}
+    videos = {}
+    for path in inside:
+        if path.name.lower() in _REFERENCES:
+            references, instructions = _by_name(path, _VIDEOS), _by_name(path, [".txt"])
+        else:
+            videos[path.name] = _by_name(path, _VIDEOS)
+    for model in set(models) - set(videos):
+        raise UsageError(f"{folder} has no folder '{model}'. {suggest(model, videos)}")
+    videos = {model: videos[model] for model in models or videos}
+    for path in (path for own in (references, *videos.values()) for path in own.values()):
+        next(frames_of(path))  # a file that does not open is reported before anyone rates
+    lineup = Lineup(Contest(key=fingerprint(str(folder)), title=folder.name))
+    rungs = sorted({name[0] for own in videos.values() for name in own}, key=_naturally)
+    for model, own in videos.items():
+        for name, path in own.items():
+            reference, instruction = _nearest(name, references), _nearest(name, instructions)
+            replay = Replay(
+                rollout=path,
+                reference=reference,
+                instruction=_text(instruction) if instruction else "",
+            )
+            key = fingerprint([lineup.contest.key, model, name, content_digest(store, path)])
+            lineup.add(_episode(name, rungs), Rollout(Entry(model=model, rollout=key), replay))
+    if not lineup.episodes:
+        raise InputError(folder, f"no two models have a video of the same episode. {_LAYOUT}")
+    return lineup
+
+
+def _by_name(folder: Path, suffixes: Collection[str]) -> dict[Name, Path]:
+    found: dict[Name, Path] = {}
+    for path in _files(folder):
+        if path.suffix.lower() in suffixes:
+            name = tuple(part.casefold() for part in path.relative_to(folder).with_suffix("").parts)
+            if (other := found.setdefault(name, path)) != path:
+                raise InputError(path, f"{other} is of the same episode. Keep one of them.")
+    return found
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for path in children(folder):
+        yield from _files(path) if path.is_dir() else [path]
+
+
+def _nearest(name: Name, files: Mapping[Name, Path]) -> Path | None:
+    """The trial's own file, or else its task's, which may serve every rung."""
+    task = name[:-1] or name
+    return files.get(name) or files.get(task) or files.get(task[1:])
+
+
+def _episode(name: Name, rungs: list[str]) -> Episode:
+    task, has_rung = name[:-1] or name, len(name) > 2
+    return Episode(
+        item="/".join(task),
+        sample=name[-1],
+        cluster="/".join(task[has_rung:]),
+        rung=name[0].upper() if has_rung else None,
+        rung_order=rungs.index(name[0]) if has_rung else None,
+    )
+
+
+def _naturally(name: str) -> tuple[int, str]:
+    """So that L10 follows L9."""
+    return len(name), name
+
+
+def _text(path: Path) -> str:
+    return decode(read_content(path)[0], path).strip()

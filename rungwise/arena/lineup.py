@@ -1,0 +1,92 @@
+"""What there is to rate: each model's rollouts of each episode."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from rungwise.core.benchmark import Benchmark
+from rungwise.core.fingerprint import fingerprint
+from rungwise.core.replays import Replay, stored_replays
+from rungwise.core.resources import Resources
+from rungwise.core.results import Result, comparable_groups
+from rungwise.core.trials import TRIALS_FILE
+from rungwise.core.votes import Contest, Entry, Episode
+
+_CONTROL = "wrong-prompt"  # the model was asked for another task, so there is nothing to judge
+_SCORING_STAGES = ("trials", "scores")
+
+
+@dataclass(frozen=True)
+class Rollout:
+    entry: Entry
+    replay: Replay
+
+
+@dataclass
+class Lineup:
+    contest: Contest
+    # By episode and model. A model has one rollout for each of its training seeds.
+    rollouts: dict[Episode, dict[str, list[Rollout]]] = field(default_factory=dict)
+
+    def add(self, episode: Episode, rollout: Rollout) -> None:
+        self.rollouts.setdefault(episode, {}).setdefault(rollout.entry.model, []).append(rollout)
+
+    @property
+    def episodes(self) -> list[Episode]:
+        """Those that two models or more have played."""
+        return [episode for episode, by_model in self.rollouts.items() if len(by_model) > 1]
+
+    @property
+    def models(self) -> list[str]:
+        return sorted({model for episode in self.episodes for model in self.rollouts[episode]})
+
+    def source(self, episode: Episode) -> Rollout:
+        """Whose reference and instruction all pairs are shown, so that these cannot tell."""
+        rollouts = (each for own in self.rollouts[episode].values() for each in own)
+        return min(rollouts, key=lambda each: (each.replay.reference is None, each.entry.rollout))
+
+
+def lineups_of(
+    results: Iterable[Result], benchmarks: Mapping[str, Benchmark[Any]], resources: Resources
+) -> Iterator[Lineup]:
+    """One for each comparable group of results that has a pair to show."""
+    for group in comparable_groups(result for result in results if result.scores):
+        lineup, benchmark = Lineup(_contest(group)), benchmarks.get(group[0].benchmark)
+        for result in group:
+            replays = benchmark.replays(result, resources) if benchmark else stored_replays(result)
+            if any(replays):
+                _add_rollouts(lineup, result, replays)
+        if lineup.episodes:
+            yield lineup
+
+
+def _contest(group: Sequence[Result]) -> Contest:
+    result, profile = group[0], group[0].request.profile
+    return Contest(
+        key=fingerprint([result.benchmark, result.dataset, profile, result.scope.data_digest]),
+        title=f"{result.title} · {result.dataset} · {profile}",
+        rung_name=result.rung_name,
+        metric=next((m for m in result.metrics if m.name == "success"), result.metrics[0]),
+    )
+
+
+def _add_rollouts(lineup: Lineup, result: Result, replays: Sequence[Replay | None]) -> None:
+    # Scoring the same rollouts again changes nothing that a rater saw, so their votes stand.
+    records = {k: v for k, v in result.artifacts.items() if k not in _SCORING_STAGES}
+    label, version = result.model.label, fingerprint(records or result.artifacts)
+    trials = result.artifact("trials").read_table(TRIALS_FILE).to_pylist()
+    metric = lineup.contest.metric
+    for trial, replay in zip(trials, replays, strict=True):
+        if replay is None or trial["status"] == "error" or trial["condition"] == _CONTROL:
+            continue
+        columns = {name: trial[name] for name in Episode.model_fields}
+        episode = Episode(**columns | {"sample": str(trial["sample"])})
+        entry = Entry(
+            model=label,
+            version=version,
+            rollout=fingerprint([lineup.contest.key, label, version, episode, trial["train_seed"]]),
+            train_seed=trial["train_seed"],
+            automatic=dict(trial["metrics"]).get(metric.key) if metric else None,
+            stand_in=result.scope.stand_in,
+        )
+        lineup.add(episode, Rollout(entry, replay))

@@ -1,0 +1,128 @@
+"""`rungwise arena`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rungwise.cli.options import LabOption, open_lab, results_of
+from rungwise.cli.output import complain, print_csv, print_json, print_table, say
+from rungwise.core.errors import UsageError, suggest
+
+if TYPE_CHECKING:
+    from rungwise.arena.lineup import Lineup
+    from rungwise.core.resources import Resources
+    from rungwise.lab.lab import Lab
+
+
+def arena(
+    source: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[NAME|FOLDER]",
+            help="A benchmark, or a folder of videos. By default, every benchmark with rollouts.",
+        ),
+    ] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="Only these models. Repeatable.")
+    ] = None,
+    dataset: Annotated[str | None, typer.Option(metavar="NAME", help="Only this set.")] = None,
+    profile: Annotated[str | None, typer.Option(metavar="NAME", help="Only this profile.")] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8700,
+    invite: Annotated[
+        bool, typer.Option("--invite", help="Demand the invitation on localhost too, for a proxy.")
+    ] = False,
+    open_it: Annotated[bool, typer.Option("--open", help="Open it in a browser.")] = False,
+    results: Annotated[bool, typer.Option("--results", help="Print the standings.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the standings as JSON.")] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print the single votes as CSV.")] = False,
+    lab_file: LabOption = None,
+) -> None:
+    """Let people rate pairs of robot rollouts in a browser, blind."""
+    lab = open_lab(lab_file)
+    if results or as_json or as_csv:
+        if source or model or dataset or profile or (as_json and as_csv):
+            raise UsageError("--results, --json and --csv each print all votes. Give one, alone.")
+        return _print_votes(lab, as_json=as_json, as_csv=as_csv)
+    from rungwise.arena.server import serve
+    from rungwise.report.wording import counted
+
+    def announce(link: str) -> None:
+        say(f"The Arena is at {link}", "bold")
+        say("Ctrl-C stops it. `rungwise arena --results` and the report show the votes.")
+        if open_it:
+            import webbrowser
+
+            webbrowser.open(link)
+
+    with lab.store.in_use(), lab.resources() as resources:
+        lineups = _lineups(lab, resources, source, model or [], dataset, profile)
+        for lineup in lineups:
+            sizes = counted(len(lineup.models), "model"), counted(len(lineup.episodes), "episode")
+            say(f"{lineup.contest.title}: {', '.join(sizes)}")
+            if alone := len(lineup.rollouts) - len(lineup.episodes):
+                complain(f"Left out: {counted(alone, 'episode')} that only one model has played.")
+        serve(lab.store, lineups, host=host, port=port, invite=invite, announce=announce)
+    return None
+
+
+def _lineups(
+    lab: "Lab",
+    resources: "Resources",
+    source: str | None,
+    models: list[str],
+    dataset: str | None,
+    profile: str | None,
+) -> list["Lineup"]:
+    from rungwise.arena.folder import folder_lineup
+    from rungwise.arena.lineup import lineups_of
+    from rungwise.core.results import current_results
+
+    has_results = any(result.benchmark == source for result in current_results(lab.store))
+    if source and not has_results and (Path(source).exists() or Path(source).name != source):
+        if not Path(source).is_dir():
+            raise UsageError(f"{source}: no such folder.")
+        if dataset or profile:
+            raise UsageError("--dataset and --profile choose among results. A folder has neither.")
+        return [folder_lineup(lab.store, Path(source), models)]
+    found = results_of(lab, source)
+    for kind, wanted, name_of in (
+        ("set", [dataset], lambda result: result.dataset),
+        ("profile", [profile], lambda result: result.request.profile),
+        ("model", models, lambda result: result.model.label),
+    ):
+        names, known = set(filter(None, wanted)), set(map(name_of, found))
+        for name in sorted(names - known):
+            raise UsageError(f"No result is for the {kind} '{name}'. {suggest(name, known)}")
+        found = [result for result in found if not names or name_of(result) in names]
+    benchmarks = lab.benchmarks.working({result.benchmark for result in found})[0]
+    if not (lineups := list(lineups_of(found, benchmarks, resources))):
+        raise UsageError(
+            "There is nothing to rate: the Arena needs two models' rollouts of the same episodes. "
+            "Run a robot benchmark with two models, or name a folder of videos."
+        )
+    return lineups
+
+
+def _print_votes(lab: "Lab", *, as_json: bool, as_csv: bool) -> None:
+    from rungwise.core.votes import BallotBox
+    from rungwise.report.votes import NO_VOTES, agreement_table, standings_table, tallies_of
+
+    if as_csv:
+        print_csv([vote.to_row() for vote in BallotBox(lab.store).votes()], ["contest", "rater"])
+        return
+    tallies = tallies_of(lab.store)
+    if as_json:
+        print_json([tally.model_dump(mode="json") for tally in tallies])
+        return
+    for tally in tallies:
+        say(f"{tally.contest.title} (votes: {tally.votes:,}, raters: {tally.raters:,})", "bold")
+        for phrase in tally.stand_ins:
+            say(f"Stand-in: {phrase}", "yellow")
+        for table, left in ((standings_table(tally), 1), (agreement_table(tally), 2)):
+            if table.rows:
+                print_table(table.columns, table.rows, left=left)
+                say()
+    if not tallies:
+        say(NO_VOTES)
