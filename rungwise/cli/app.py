@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from rungwise.cli import (
+    arena,
     check,
     claims,
     compare,
@@ -29,6 +30,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "compare": compare.compare,
     "report": report.report,
     "ui": ui.ui,
+    "arena": arena.arena,
     "check": check.check,
     "grade": grade.grade,
     "import": importing.import_trials,
