@@ -18,7 +18,7 @@ def open_instance(lab: Lab) -> dg.DagsterInstance:
     folder = instance_folder(lab)
     half_made = folder / ".creating"
     # Processes that create the databases together corrupt them, and so does a kill meanwhile.
-    with lab.store.lock("dagster"):
+    with lab.store.machine_locks.exclusive("dagster"):
         if not (folder / "dagster.yaml").exists():
             packaged = files("rungwise.pipelines") / "dagster.yaml"
             write_whole(folder / "dagster.yaml", packaged.read_text(encoding="utf-8"))

@@ -1,7 +1,7 @@
 """An artifact is a folder of files that never changes, and the manifest that vouches for it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -12,17 +12,26 @@ from pydantic import BaseModel
 from rungwise.core.errors import RungwiseError
 from rungwise.core.files import copy_whole
 from rungwise.core.findings import Finding, errors_in
-from rungwise.core.fingerprint import file_digest, fingerprint
+from rungwise.core.fingerprint import canonical_json, file_digest, fingerprint
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+ROWS_AT_ONCE = 4096  # of a table that is too large to hold twice
 
 
 class DamagedError(RungwiseError):
     """A stored file is missing, or is not what was written."""
+
+
+class NewerFormatError(RungwiseError):
+    def __init__(self, what: object, version: int) -> None:
+        super().__init__(
+            f"{what} has format {version}, and this Rungwise reads up to {FORMAT_VERSION}. "
+            "Nothing was changed; upgrade Rungwise to open it."
+        )
 
 
 class StoredFile(BaseModel):
@@ -41,11 +50,18 @@ class Manifest(BaseModel):
     uses: list[str]  # ids of the artifacts that it was made from
     journals: list[str]
     created_at: datetime
+    environment: dict[str, str] = {}  # of the machine that made it, where a model or a robot ran
 
     @property
     def digest(self) -> str:
         """The digest of the content, which later stages' fingerprints cover."""
         return fingerprint({name: file.sha256 for name, file in self.files.items()})
+
+    @property
+    def parts(self) -> list[str]:
+        """The ids of the pieces that were cached by themselves, such as each seed's training."""
+        inputs = canonical_json(self.identity.get("inputs"))
+        return [used for used in self.uses if f'"{used.partition("/")[2][:8]}' not in inputs]
 
     @property
     def id(self) -> str:
@@ -65,6 +81,7 @@ class Draft:
     checks: dict[str, list[Finding]] = field(default_factory=dict)
     uses: list[str] = field(default_factory=list)
     journals: list[str] = field(default_factory=list)
+    environment: dict[str, str] = field(default_factory=dict)
 
     def path(self, name: str) -> Path:
         """Where to write the file `name`, which may lie in a sub-folder."""
@@ -79,6 +96,14 @@ class Draft:
         import pyarrow.parquet as pq
 
         pq.write_table(table, self.path(name), compression="zstd")
+
+    def write_tables(self, name: str, pieces: Iterable["pa.Table"], schema: "pa.Schema") -> None:
+        """One table from its pieces, of which only one is held at a time."""
+        import pyarrow.parquet as pq
+
+        with pq.ParquetWriter(self.path(name), schema, compression="zstd") as writer:
+            for piece in pieces:
+                writer.write_table(piece)
 
     def record_check(self, name: str, findings: Iterable[Finding]) -> None:
         """Stores a check's verdict. No findings is a pass; an error bars every consumer."""
@@ -135,6 +160,13 @@ class Artifact:
         import pyarrow.parquet as pq
 
         return pq.ParquetFile(self.path(name)).read(columns)
+
+    def read_rows(self, name: str) -> Iterator[dict[str, Any]]:
+        """A table's rows one by one, without holding all of it."""
+        import pyarrow.parquet as pq
+
+        for batch in pq.ParquetFile(self.path(name)).iter_batches(ROWS_AT_ONCE):
+            yield from batch.to_pylist()
 
     def is_intact(self) -> bool:
         try:

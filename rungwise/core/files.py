@@ -2,13 +2,17 @@
 
 import os
 import shutil
+import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
 from rungwise.core.errors import UsageError
+
+_FETCHED_AT_ONCE = 16
 
 
 def locate(location: str | Path) -> Path:
@@ -18,7 +22,8 @@ def locate(location: str | Path) -> Path:
     from upath import UPath
 
     try:
-        path = UPath(location)
+        # Other machines write here too, so no listing is remembered.
+        path = UPath(location, use_listings_cache=False)
         path.fs  # noqa: B018 - loads the back end, so that a missing one is reported here
     except (ImportError, ValueError) as error:
         raise UsageError(f"Cannot open the store at {location}: {error}") from None
@@ -31,8 +36,6 @@ def is_local(path: Path) -> bool:
 
 def children(folder: Path) -> list[Path]:
     """What a folder holds now, in order, without unfinished files. A missing one holds nothing."""
-    if not is_local(folder):
-        folder.fs.invalidate_cache()  # type: ignore[attr-defined]
     try:
         found = [child for child in folder.iterdir() if not child.name.startswith(".")]
     except (FileNotFoundError, NotADirectoryError):
@@ -44,9 +47,12 @@ def children(folder: Path) -> list[Path]:
 def writing_whole(path: Path) -> Iterator[BinaryIO]:
     """Opens `path` for writing. Readers see the old content until the new one is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    if not is_local(path):  # an object store shows an upload only when it ends
-        with path.open("wb") as file:
-            yield file
+    if not is_local(path):
+        # An open upload is committed when it closes, even on an error. So it begins when all is here.
+        with tempfile.NamedTemporaryFile() as whole:
+            yield cast(BinaryIO, whole)
+            whole.flush()
+            _upload(Path(whole.name), path)
         return
     unfinished = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -65,8 +71,18 @@ def write_whole(path: Path, text: str) -> None:
 
 
 def copy_whole(source: Path, target: Path) -> None:
+    if is_local(source) and not is_local(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _upload(source, target)
+        return
     with source.open("rb") as reader, writing_whole(target) as writer:
         shutil.copyfileobj(reader, writer)
+
+
+def read_each(files: Sequence[Path]) -> Iterator[bytes]:
+    """The content of small remote files, in order. Several are fetched at once."""
+    with ThreadPoolExecutor(_FETCHED_AT_ONCE) as pool:
+        yield from pool.map(lambda file: file.read_bytes(), files)
 
 
 def remove(path: Path) -> None:
@@ -77,3 +93,7 @@ def remove(path: Path) -> None:
         shutil.rmtree(path, ignore_errors=True)
     else:
         path.fs.rm(path.path, recursive=True)  # type: ignore[attr-defined]
+
+
+def _upload(source: Path, target: Path) -> None:
+    target.fs.put_file(str(source), target.path)  # type: ignore[attr-defined]

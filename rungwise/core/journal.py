@@ -10,11 +10,13 @@ import time
 import uuid
 import zlib
 from collections.abc import Container, Iterator, Mapping
+from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 from types import TracebackType
 from typing import Any, BinaryIO, Self
 
-from rungwise.core.files import children, is_local, writing_whole
+from rungwise.core.files import children, is_local, read_each, writing_whole
 
 # An object store cannot append, so there lines are gathered into a segment this often.
 REMOTE_FLUSH_S = 2.0
@@ -28,7 +30,7 @@ class Journal:
         self._lock = threading.Lock()
         self._segment: BinaryIO | None = None
         self._unsent: list[bytes] = []
-        self._sent_at = time.monotonic()
+        self._sender: threading.Timer | None = None
 
     def read(self, keys: Container[str] | None = None) -> dict[str, Any]:
         """The entries under `keys`, or all. Of two under one key, the older counts."""
@@ -52,8 +54,10 @@ class Journal:
                 self._segment.flush()
             else:
                 self._unsent.append(line)
-                if time.monotonic() - self._sent_at >= REMOTE_FLUSH_S:
-                    self._send()
+                if self._sender is None:
+                    self._sender = threading.Timer(REMOTE_FLUSH_S, self._send_what_waits)
+                    self._sender.daemon = True
+                    self._sender.start()
 
     def __enter__(self) -> Self:
         return self
@@ -68,12 +72,14 @@ class Journal:
             segment, self._segment = self._segment, None
             if segment:
                 segment.close()
-            if self._unsent:
-                self._send()
+            self._send()
 
     def _lines(self) -> Iterator[tuple[str, bytes, bytes]]:
-        for segment in children(self.folder):
-            with segment.open("rb") as file:
+        segments = children(self.folder)
+        is_here = is_local(self.folder)
+        opened = (s.open("rb") for s in segments) if is_here else map(BytesIO, read_each(segments))
+        for segment in opened:
+            with segment as file:
                 for line in file:
                     fields = line.rstrip(b"\n").split(b" ", 2)
                     if len(fields) == 3:
@@ -82,10 +88,19 @@ class Journal:
     def _new_segment(self) -> Path:
         return self.folder / f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}.log"
 
+    def _send_what_waits(self) -> None:
+        # What cannot be sent now waits for the next try. The last, on leaving, raises.
+        with self._lock, suppress(Exception):
+            self._send()
+
     def _send(self) -> None:
-        with writing_whole(self._new_segment()) as file:
-            file.writelines(self._unsent)
-        self._unsent, self._sent_at = [], time.monotonic()
+        if self._sender:
+            self._sender.cancel()
+            self._sender = None
+        if self._unsent:
+            with writing_whole(self._new_segment()) as file:
+                file.writelines(self._unsent)
+            self._unsent = []
 
 
 def _checksum(key: str, body: bytes) -> bytes:

@@ -10,14 +10,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import BaseModel, PrivateAttr, ValidationError
+from pydantic import BaseModel, PrivateAttr
 
-from rungwise.core.artifact import FORMAT_VERSION, Artifact
+from rungwise.core.artifact import FORMAT_VERSION, Artifact, NewerFormatError
 from rungwise.core.files import children
 from rungwise.core.fingerprint import fingerprint
 from rungwise.core.metrics import Metric, Score
 from rungwise.core.model import Model, ModelIdentity
 from rungwise.core.request import Request
+from rungwise.core.sealing import read_sealed
 from rungwise.core.store import Store
 from rungwise.core.trials import DETAILS_FILE, TRIALS_FILE, Detail, Scope, trials_frame
 
@@ -113,7 +114,24 @@ def current_results(store: Store, benchmark: str | None = None) -> list[Result]:
 def result_history(store: Store, request: Request) -> list[Result]:
     """Every result of the request's key, oldest first."""
     files = children(store.root / "results" / request.benchmark / request.key)
-    return [result for file in files if (result := _read_result(store, file))]
+    return [result for file in files if (result := read_result(store, file))]
+
+
+def damaged_results(store: Store, benchmark: str | None = None) -> list[Path]:
+    """The files that would be their key's current result if they could be read."""
+    newest = (file for folder in _key_folders(store, benchmark) for file in children(folder)[-1:])
+    return [file for file in newest if not read_result(store, file)]
+
+
+def read_result(store: Store, file: Path) -> Result | None:
+    """None if the file is damaged or gone."""
+    try:
+        result = Result.model_validate_json(read_sealed(file))
+    except (FileNotFoundError, ValueError):
+        return None
+    if result.format_version > FORMAT_VERSION:
+        raise NewerFormatError(file, result.format_version)
+    return result.in_store(store)
 
 
 def comparable_groups(results: Iterable[Result]) -> list[list[Result]]:
@@ -131,10 +149,12 @@ def save_request(store: Store, request: Request) -> None:
 
 def stored_request(store: Store, benchmark: str, key: str) -> Request | None:
     try:
-        text = (store.root / "requests" / benchmark / f"{key}.json").read_bytes()
+        text = read_sealed(store.root / "requests" / benchmark / f"{key}.json")
         return Request.model_validate_json(text)
-    except (FileNotFoundError, ValidationError):
-        return None
+    except (FileNotFoundError, ValueError):
+        # Without its epoch, the key would go back to the responses from before a `--fresh`.
+        result = _last_readable(store, store.root / "results" / benchmark / key)
+        return result.request if result and not result.imported_from else None
 
 
 def stored_requests(store: Store, benchmark: str) -> list[Request]:
@@ -148,12 +168,5 @@ def _key_folders(store: Store, benchmark: str | None) -> list[Path]:
 
 
 def _last_readable(store: Store, folder: Path) -> Result | None:
-    newest_first = (_read_result(store, file) for file in reversed(children(folder)))
+    newest_first = (read_result(store, file) for file in reversed(children(folder)))
     return next(filter(None, newest_first), None)
-
-
-def _read_result(store: Store, file: Path) -> Result | None:
-    try:
-        return Result.model_validate_json(file.read_bytes()).in_store(store)
-    except (FileNotFoundError, ValidationError):
-        return None

@@ -11,15 +11,11 @@ machine, under the home.
 import json
 import os
 import tempfile
-import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock
-from pydantic import ValidationError
 
 from rungwise.core.artifact import (
     FORMAT_VERSION,
@@ -28,11 +24,15 @@ from rungwise.core.artifact import (
     DamagedError,
     Draft,
     Manifest,
+    NewerFormatError,
     StoredFile,
 )
-from rungwise.core.errors import RungwiseError
 from rungwise.core.files import children, copy_whole, is_local, locate, remove, write_whole
 from rungwise.core.fingerprint import as_json, file_digest, fingerprint
+from rungwise.core.locks import ClusterLocks, Locks, MachineLocks
+from rungwise.core.sealing import read_sealed, sealed
+
+IN_USE = "in-use"
 
 
 def default_home(beside: Path = Path()) -> Path:
@@ -40,21 +40,32 @@ def default_home(beside: Path = Path()) -> Path:
 
 
 class Store:
-    """Opening a store writes nothing."""
+    """Opening a store writes nothing. `cluster` gives the locks that all its machines share."""
 
-    def __init__(self, home: str | Path | None = None, url: str | None = None) -> None:
+    def __init__(
+        self,
+        home: str | Path | None = None,
+        url: str | None = None,
+        cluster: Callable[[], ClusterLocks] | None = None,
+    ) -> None:
         self.home = Path(home).resolve() if home else default_home()
         self.root = locate(url) if url else self.home / "store"
         # With the store where possible, so that two homes that share it exclude each other.
-        self.locks = (self.root if is_local(self.root) else self.home) / "locks"
-        self._refuse_newer_format()
+        with_store = is_local(self.root) and not cluster
+        self.machine_locks = MachineLocks((self.root if with_store else self.home) / "locks")
+        self._cluster = cluster
+        self._check_format()
+
+    @property
+    def locks(self) -> Locks:
+        return self._cluster() if self._cluster else self.machine_locks
 
     def find(self, identity: Mapping[str, Any], *, partial: bool = False) -> Artifact | None:
         """The complete, undamaged artifact for `identity`, or if allowed the last partial one."""
         builds = children(self.root / "artifacts" / fingerprint(identity))
         found = [artifact for build in builds if (artifact := self._open(build))]
         found.sort(key=lambda a: (not a.manifest.partial, a.manifest.created_at), reverse=True)
-        usable = (a for a in found if (partial or not a.manifest.partial) and a.is_intact())
+        usable = (a for a in found if (partial or not a.manifest.partial) and self._is_whole(a))
         return next(usable, None)
 
     def artifact(self, artifact_id: str) -> Artifact:
@@ -76,7 +87,7 @@ class Store:
     def read_state(self, name: str) -> Any:
         """A small JSON value that may change, such as what a watcher has seen. None if absent."""
         try:
-            return json.loads((self.root / "state" / f"{name}.json").read_bytes())
+            return json.loads(read_sealed(self.root / "state" / f"{name}.json"))
         except (FileNotFoundError, ValueError):
             return None
 
@@ -85,7 +96,7 @@ class Store:
 
     @contextmanager
     def editing_state(self, name: str) -> Iterator[dict[str, Any]]:
-        """A mapping to change in place, which no other process of this machine edits meanwhile."""
+        """A mapping to change in place, which no other process edits meanwhile."""
         with self.lock(f"state-{fingerprint(name)}"):
             before = self.read_state(name) or {}
             state = as_json(before)
@@ -94,8 +105,10 @@ class Store:
                 self.write_state(name, state)
 
     def write(self, relative_path: str, text: str) -> None:
-        self._stamp_format()
-        write_whole(self.root / relative_path, text)
+        """Writes JSON, sealed. The format is checked anew, since a process may live for weeks."""
+        if not self._check_format():
+            write_whole(self.root / "format.json", json.dumps({"version": FORMAT_VERSION}))
+        write_whole(self.root / relative_path, sealed(text))
 
     def local_folder(self, *names: str) -> Path:
         """A folder on this machine, such as `downloads`, made if need be."""
@@ -103,21 +116,21 @@ class Store:
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
-    def lock(self, name: str) -> FileLock:
-        """Excludes other processes of this machine. The system frees it if its holder dies."""
-        return FileLock(self.locks / f"{name}.lock")
+    def lock(self, name: str) -> AbstractContextManager[object]:
+        """Excludes other processes, of this machine or of its cluster. It dies with its holder."""
+        return self.locks.exclusive(name)
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
+    def in_use(self) -> AbstractContextManager[None]:
         """Keeps `rungwise gc` away from work that no result refers to yet."""
-        claim = self.lock(f"in-use/{uuid.uuid4().hex}")
-        with self.lock("gc"):
-            claim.acquire()
-        try:
-            yield
-        finally:
-            claim.release()
-            Path(claim.lock_file).unlink(missing_ok=True)
+        return self.locks.shared(IN_USE)
+
+    def _is_whole(self, artifact: Artifact) -> bool:
+        parts = (self._open(self.root / "artifacts" / part) for part in artifact.manifest.parts)
+        if artifact.is_intact() and all(part and self._is_whole(part) for part in parts):
+            return True
+        if not is_local(self.root):  # or a machine with a sound copy would never build it again
+            remove(artifact.folder / MANIFEST)
+        return False
 
     def _publish(self, identity: Mapping[str, Any], draft: Draft) -> Artifact:
         files = {
@@ -138,6 +151,7 @@ class Store:
             uses=draft.uses,
             journals=draft.journals,
             created_at=datetime.now(UTC),
+            environment=draft.environment,
         )
         folder = self.root / "artifacts" / manifest.id
         for name, path in files.items():
@@ -154,29 +168,26 @@ class Store:
 
     def _open(self, folder: Path) -> Artifact | None:
         try:
-            manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
-        except (FileNotFoundError, NotADirectoryError, ValidationError):
+            manifest = Manifest.model_validate_json(read_sealed(folder / MANIFEST))
+        except (FileNotFoundError, NotADirectoryError, ValueError):
             return None
+        if manifest.format_version > FORMAT_VERSION:
+            raise NewerFormatError(folder / MANIFEST, manifest.format_version)
         local = folder if is_local(folder) else self.home / "copies" / manifest.id
         return Artifact(manifest, folder, local)
 
-    def _stamp_format(self) -> None:
-        if not (self.root / "format.json").exists():
-            write_whole(self.root / "format.json", json.dumps({"version": FORMAT_VERSION}))
-
-    def _refuse_newer_format(self) -> None:
-        stamp = self.root / "format.json"
+    def _check_format(self) -> bool:
+        """Refuses a newer store, and says whether this one has its stamp."""
         try:
-            version = int(json.loads(stamp.read_bytes())["version"])
+            version = int(json.loads((self.root / "format.json").read_bytes())["version"])
         except FileNotFoundError:
-            return
+            return False
         except (ValueError, KeyError, TypeError):
-            raise DamagedError(
-                f"{stamp} is damaged. If this version of Rungwise wrote the store, delete that "
-                "one file."
-            ) from None
+            # The stamp is damaged, but each manifest has the version too, and refuses if newer.
+            for folder in children(self.root / "artifacts"):
+                for build in children(folder):
+                    self._open(build)
+            return False
         if version > FORMAT_VERSION:
-            raise RungwiseError(
-                f"The store at {self.root} has format {version}, and this Rungwise reads up to "
-                f"{FORMAT_VERSION}. Nothing was changed; upgrade Rungwise to open it."
-            )
+            raise NewerFormatError(f"The store at {self.root}", version)
+        return True

@@ -4,14 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-from pydantic import ValidationError
-
 from rungwise.core.artifact import DamagedError
 from rungwise.core.errors import RungwiseError
 from rungwise.core.files import children, remove
-from rungwise.core.results import Result
-from rungwise.core.store import Store
+from rungwise.core.results import Result, read_result
+from rungwise.core.store import IN_USE, Store
 
 
 @dataclass(frozen=True)
@@ -29,8 +26,11 @@ def collect_garbage(
     History stays unless `keep_last` limits each key's results. What an interrupted run would
     resume from (attempts, checkpoints, finished stages of training) stays unless `unfinished`.
     """
-    with store.lock("gc"):
-        _refuse_while_running(store)
+    with store.locks.unshared(IN_USE) as is_idle:
+        if not is_idle:
+            raise RungwiseError("A run is using the store. Try again when it has ended.")
+        for claim in children(store.machine_locks.folder / IN_USE):  # left by killed runs
+            remove(claim)
         garbage = [
             Garbage(kind, path, _size_bytes(path))
             for kind, path in _unneeded(store, keep_last, unfinished)
@@ -46,7 +46,7 @@ def _unneeded(store: Store, keep_last: int | None, unfinished: bool) -> Iterator
     for key in (key for folder in children(store.root / "results") for key in children(folder)):
         files = children(key)
         # The last result without errors stays too: it may be the only score worth having.
-        sound = [file for file in files if not _read(file).has_errors]
+        sound = [file for file in files if not _read(store, file).has_errors]
         keeping = {*files[-keep_last:], *sound[-1:]} if keep_last else set(files)
         kept += keeping
         dropped += [file for file in files if file not in keeping]
@@ -70,7 +70,7 @@ def _unneeded(store: Store, keep_last: int | None, unfinished: bool) -> Iterator
 
 def _needs_of(store: Store, result_files: list[Path]) -> tuple[set[str], set[str]]:
     """The ids of the artifacts that these results were made from, and the names of the journals."""
-    waiting = [artifact for file in result_files for artifact in _read(file).artifacts.values()]
+    waiting = [artifact for file in result_files for artifact in _read(store, file).artifacts.values()]
     artifacts: set[str] = set()
     journals: set[str] = set()
     while waiting:
@@ -85,14 +85,13 @@ def _needs_of(store: Store, result_files: list[Path]) -> tuple[set[str], set[str
     return artifacts, journals
 
 
-def _read(file: Path) -> Result:
-    try:
-        return Result.model_validate_json(file.read_bytes())
-    except ValidationError:
-        raise DamagedError(
-            f"{file} is damaged, so what it needs is unknown and nothing was removed. "
-            "Restore or delete it first."
-        ) from None
+def _read(store: Store, file: Path) -> Result:
+    if result := read_result(store, file):
+        return result
+    raise DamagedError(
+        f"{file} is damaged, so what it needs is unknown and nothing was removed. "
+        "Restore or delete it first."
+    )
 
 
 def _resumable(store: Store, artifact_id: str) -> bool:
@@ -102,16 +101,6 @@ def _resumable(store: Store, artifact_id: str) -> bool:
     except DamagedError:
         return False
     return artifact.passed and not artifact.manifest.partial
-
-
-def _refuse_while_running(store: Store) -> None:
-    for claim in children(store.locks / "in-use"):
-        try:
-            with FileLock(claim, blocking=False):
-                pass
-        except Timeout:
-            raise RungwiseError("A run is using the store. Try again when it has ended.") from None
-        remove(claim)
 
 
 def _size_bytes(path: Path) -> int:

@@ -58,7 +58,7 @@ def current_report(lab: Lab) -> Path | None:
 
 def publish_report(lab: Lab, *, again: bool = False) -> Path:
     """Brings the lab's own report up to date, and gives its first page."""
-    with lab.store.lock("report"):
+    with lab.store.machine_locks.exclusive("report"):
         if not again and (index := current_report(lab)):
             return index
         check_overdue_regressions(lab)

@@ -70,7 +70,7 @@ def build_site(
     """Brings the site in `folder` up to date with the store, and returns its index page."""
     folder = folder.resolve()
     try:
-        with store.lock(f"report-{fingerprint(str(folder))}"):
+        with store.machine_locks.exclusive(f"report-{fingerprint(str(folder))}"):
             site = SiteFolder(folder)
             site.publish(dict(_render_all(store, site, _plan(store, benchmarks, verdicts))))
     except OSError as error:

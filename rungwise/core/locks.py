@@ -1,0 +1,168 @@
+"""Locks that die with their holder: a machine's own, and those that a cluster keeps in Postgres."""
+
+import os
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from rungwise.core.errors import RungwiseError
+from rungwise.core.files import children
+from rungwise.core.fingerprint import fingerprint
+
+_LONGEST_PAUSE_S = 1.0
+# A machine that loses power closes no connection. With these, both ends notice within a minute.
+_KEEPALIVES = {"keepalives_idle": 20, "keepalives_interval": 10, "keepalives_count": 3}
+
+
+class MachineLocks:
+    """The operating system's locks, on the files of one folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def exclusive(self, name: str) -> AbstractContextManager[object]:
+        return FileLock(self.folder / f"{name}.lock")
+
+    @contextmanager
+    def shared(self, name: str) -> Iterator[None]:
+        """Any number may hold it at once. They wait while it is held as `exclusive`."""
+        claim = FileLock(self.folder / name / f"{uuid.uuid4().hex}.lock")
+        with self.exclusive(name):
+            claim.acquire()
+        try:
+            yield
+        finally:
+            claim.release()
+            Path(claim.lock_file).unlink(missing_ok=True)
+
+    @contextmanager
+    def unshared(self, name: str) -> Iterator[bool]:
+        """Whether nobody shares it. If so, nobody can begin to until this ends."""
+        with self.exclusive(name):
+            yield not any(map(_is_locked, children(self.folder / name)))
+
+    def abandoned(self, name: str) -> list[Path]:
+        """The claims of those who died while they shared it."""
+        if not children(self.folder / name):
+            return []
+        with self.exclusive(name):
+            return [claim for claim in children(self.folder / name) if not _is_locked(claim)]
+
+
+class ClusterLocks:
+    """Postgres's advisory locks, all on one connection. Get the process's own by `cluster_locks`."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._connection: Any = None
+        self._mutex = threading.RLock()
+        # Postgres lets a connection take its own lock again, so threads are kept apart here.
+        self._held: set[str] = set()
+
+    @contextmanager
+    def exclusive(self, name: str) -> Iterator[None]:
+        # Polled, since a query that waits would be deaf to Ctrl-C.
+        for _ in _patiently():
+            if self.take(name):
+                break
+        try:
+            yield
+        finally:
+            self._release(name)
+
+    @contextmanager
+    def shared(self, name: str) -> Iterator[None]:
+        for _ in _patiently():
+            if self._ask("SELECT pg_try_advisory_lock_shared(%s)", name):
+                break
+        try:
+            yield
+        finally:
+            with suppress(RungwiseError):
+                self._ask("SELECT pg_advisory_unlock_shared(%s)", name)
+
+    @contextmanager
+    def unshared(self, name: str) -> Iterator[bool]:
+        taken = not self.is_held(name) and self.take(name)
+        try:
+            yield taken
+        finally:
+            if taken:
+                self._release(name)
+
+    def take(self, name: str) -> bool:
+        """Takes the lock if it is free, and keeps it for as long as this process lives."""
+        with self._mutex:
+            if name in self._held or not self._ask("SELECT pg_try_advisory_lock(%s)", name):
+                return False
+            self._held.add(name)
+            return True
+
+    def is_held(self, name: str) -> bool:
+        """By any living process of any machine."""
+        return self._ask(
+            "SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND granted"
+            " AND (classid::bigint << 32 | objid::bigint) = %s",
+            name,
+        )
+
+    def _release(self, name: str) -> None:
+        with self._mutex, suppress(RungwiseError):  # a lost connection has freed it already
+            self._held.discard(name)
+            self._ask("SELECT pg_advisory_unlock(%s)", name)
+
+    def _ask(self, query: str, name: str) -> bool:
+        import psycopg2
+
+        with self._mutex:
+            try:
+                if self._connection is None or self._connection.closed:
+                    options = " ".join(f"-c tcp_{key}={n}" for key, n in _KEEPALIVES.items())
+                    self._connection = psycopg2.connect(
+                        self._url, connect_timeout=10, options=options, **_KEEPALIVES
+                    )
+                    self._connection.autocommit = True
+                    self._held.clear()
+                with self._connection.cursor() as cursor:
+                    cursor.execute(query, [int(fingerprint(name)[:15], 16)])
+                    return bool(cursor.fetchone()[0])
+            except psycopg2.OperationalError as error:
+                cause = str(error).strip().partition("\n")[0]
+                raise RungwiseError(f"Cannot reach the cluster's database: {cause}") from None
+            except psycopg2.ProgrammingError:  # its text would quote the password
+                raise RungwiseError("The cluster's database has a malformed URL.") from None
+
+
+Locks = MachineLocks | ClusterLocks
+
+
+def cluster_locks(url: str) -> ClusterLocks:
+    return _of_process(url, os.getpid())
+
+
+@cache
+def _of_process(url: str, pid: int) -> ClusterLocks:
+    return ClusterLocks(url)
+
+
+def _is_locked(file: Path) -> bool:
+    try:
+        with FileLock(file, blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+def _patiently() -> Iterator[None]:
+    pause_s = 0.005
+    while True:
+        yield
+        time.sleep(pause_s)
+        pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)

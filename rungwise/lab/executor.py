@@ -1,0 +1,76 @@
+"""The lab file's `executor`: the servers of a cluster, and which of its queues a stage waits in."""
+
+import os
+import re
+from typing import Any, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from rungwise.core.errors import UsageError
+from rungwise.core.locks import ClusterLocks, cluster_locks
+from rungwise.core.model import Model
+from rungwise.core.settings import Settings
+from rungwise.core.stage import Stage
+
+CPU, GPU, ROBOT = QUEUES = ("cpu", "gpu", "robot")
+# The nouns that the shapes of benchmark share. Any other stage says so itself, by `Stage.pool`.
+_POOLS = {"policy": GPU, "responses": GPU, "predictions": GPU}
+_POOLS |= {"demonstrations": ROBOT, "rollouts": ROBOT}
+_RUN_ELSEWHERE = ("openai", "anthropic", "gemini", "responses", "ws", "wss")
+_SCHEMES = {"broker": ("redis", "rediss"), "database": ("postgresql", "postgres")}
+
+
+class Executor(Settings):
+    """With this section, runs go to Celery workers. A URL with a password belongs in a variable."""
+
+    broker: str | None = Field(None, repr=False)
+    """Redis, as redis://HOST:PORT/0."""
+    broker_env: str | None = None
+    database: str | None = Field(None, repr=False)
+    """Postgres, as postgresql://USER@HOST:PORT/NAME. It holds Dagster's instance and the locks."""
+    database_env: str | None = None
+    runs: PositiveInt = 8
+    """How many partitions one command keeps under way."""
+    pools: dict[str, PositiveInt] = {}
+    """How many steps of a pool, such as `gpu` or `robot`, may run at once in the whole cluster."""
+
+    def url(self, server: Literal["broker", "database"]) -> str:
+        variable = getattr(self, f"{server}_env")
+        url: str = os.environ.get(variable, "") if variable else getattr(self, server)
+        if not url:
+            raise UsageError(f"executor.{server}_env names {variable}, which is not set.")
+        if fault := _fault_in(url, server):
+            raise UsageError(f"{variable}: {fault}")
+        return re.sub(r"^postgres(ql)?(\+\w+)?:", "postgresql:", url)
+
+    def locks(self) -> ClusterLocks:
+        return cluster_locks(self.url("database"))
+
+    @model_validator(mode="after")
+    def _names_each_server_once(self) -> Self:
+        for server in _SCHEMES:
+            url = getattr(self, server)
+            if bool(url) == bool(getattr(self, f"{server}_env")):
+                raise ValueError(f"give either `{server}` (a URL) or `{server}_env` (a variable).")
+            if url and (fault := _fault_in(url, server)):
+                raise ValueError(fault)
+        return self
+
+
+def pool_of(stage: Stage[Any]) -> str | None:
+    """The pool that a stage's steps count against, which also names their queue."""
+    return stage.pool or _POOLS.get(stage.name)
+
+
+def needs_a_device(model: Model) -> bool:
+    """References and models on others' servers do not, so they leave the GPUs to those that do."""
+    elsewhere = model.kind in _RUN_ELSEWHERE and not model.settings.get("serve")
+    return not (model.is_reference or elsewhere)
+
+
+def _fault_in(url: str, server: str) -> str | None:
+    """Never quotes the URL, which may hold a password."""
+    scheme, separator, _ = url.partition("://")
+    if separator and scheme.partition("+")[0] in _SCHEMES[server]:
+        return None
+    return f"the {server}'s URL must begin with {_SCHEMES[server][0]}://."
