@@ -22,12 +22,16 @@ def train_each_seed(
     identity: Mapping[str, Any],
     seeds: Iterable[int],
     job_for: Callable[[int, Path], "Job[Any]"],
+    starts: Mapping[int, str] | None = None,
 ) -> None:
-    """`job_for` takes a seed and its checkpoint file. Its model must have `save(folder)`."""
-    runs = {
-        seed: step.part({**identity, "seed": seed}, partial(_train, job_for, seed))
-        for seed in seeds
-    }
+    """`job_for` takes a seed and its checkpoint file. Its model must have `save(folder)`.
+
+    In fine-tuning, `starts` names the run whose weights each seed begins with.
+    """
+    runs = {}
+    for seed in seeds:
+        own = {"seed": seed, **({"start": starts[seed]} if starts else {})}
+        runs[seed] = step.part({**identity, **own}, partial(_train, job_for, seed))
     record_runs(step.out, runs)
 
 
