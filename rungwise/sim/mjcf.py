@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from rungwise.sim.parts import Box, Lathe, Shape
+from rungwise.sim.parts import Box, Capsule, Lathe, Shape
 
 # Collision classes are bits. Arm number n has the bit `FIRST_ARM << n`.
 LOOSE, FIXED, FIRST_ARM, EVERYTHING = 1, 2, 4, 0xFF
@@ -28,13 +28,17 @@ def geoms(shapes: Sequence[Shape], kind: int, friction: float, assets: Element) 
     """Massless geoms. The meshes that they need are added to `assets`."""
     made = []
     for shape in shapes:
-        attributes: dict[str, Any] = {"pos": shape.centre_m, "mass": 0, "friction": friction}
+        attributes: dict[str, Any] = {"mass": 0, "friction": friction}
         attributes |= collides_as(kind) if shape.solid else {}
         attributes |= {"rgba": (*shape.colour, 1)} if shape.colour else {"group": _UNSEEN_GROUP}
-        if isinstance(shape, Box):
-            attributes |= {"type": "box", "size": shape.half_m, "euler": shape.euler}
+        if isinstance(shape, Capsule):
+            ends = (*shape.start_m, *shape.end_m)
+            attributes |= {"type": "capsule", "fromto": ends, "size": shape.radius_m}
+        elif isinstance(shape, Box):
+            attributes |= {"type": "box", "pos": shape.centre_m, "size": shape.half_m}
+            attributes |= {"euler": shape.euler}
         else:
-            attributes |= {"type": "mesh", "mesh": f"mesh{len(assets)}"}
+            attributes |= {"type": "mesh", "pos": shape.centre_m, "mesh": f"mesh{len(assets)}"}
             assets.append(_mesh(attributes["mesh"], shape))
         made.append(element("geom", **attributes))
     return made

@@ -32,7 +32,16 @@ class Lathe:
     solid: bool = True
 
 
-Shape = Box | Lathe
+@dataclass(frozen=True)
+class Capsule:
+    start_m: Triple
+    end_m: Triple
+    radius_m: float
+    colour: Triple | None
+    solid: bool = True
+
+
+Shape = Box | Lathe | Capsule
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,7 @@ class Grip:
 
 @dataclass(frozen=True)
 class Part:
-    """A drawer or a knob."""
+    """A drawer, a knob, a lid or a button. Its shapes and grips are given from its pivot."""
 
     joint: Literal["slide", "hinge"]
     axis: Triple
@@ -54,6 +63,10 @@ class Part:
     shapes: Sequence[Shape]
     grips: Sequence[Grip]
     mass_kg: float = 0.2
+    pivot_m: Triple = (0, 0, 0)
+    centre_of_mass_m: Triple = (0, 0, 0.008)
+    spring: float = 0  # toward 0, in N/m or N m/rad
+    carrier: str | None = None  # an earlier part, if it is mounted on one
 
 
 @dataclass(frozen=True)

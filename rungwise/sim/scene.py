@@ -9,7 +9,7 @@ import mujoco
 
 from rungwise.sim import panda
 from rungwise.sim.mjcf import FIXED, LOOSE, collides_as, element, geoms
-from rungwise.sim.parts import ObjectModel
+from rungwise.sim.parts import ObjectModel, Triple
 from rungwise.sim.poses import Pose
 
 TABLE_HEIGHT_M, TABLE_HALF_M = 0.9, (0.5, 0.6)
@@ -19,9 +19,19 @@ THIRD_PERSON = "agentview"
 
 
 @dataclass(frozen=True)
+class Viewpoint:
+    """By default LIBERO's pose, with a view wider than its 45 degrees for the wider placements."""
+
+    position_m: Triple = (0.659, 0, 1.61)
+    quaternion: tuple[float, float, float, float] = (0.638, 0.305, 0.305, 0.638)
+    field_deg: float = 56
+
+
+@dataclass(frozen=True)
 class Scene:
     objects: tuple[tuple[str, ObjectModel], ...]  # by name
     arms: tuple[tuple[float, float, float], ...] = ((-0.66, 0, 0),)  # each base's x, y and yaw
+    viewpoint: Viewpoint = Viewpoint()  # of the third-person camera
 
     @property
     def cameras(self) -> tuple[str, ...]:
@@ -53,7 +63,7 @@ def _document(scene: Scene) -> Element:
         element("default", element("geom", contype=0, conaffinity=0, **contact)),
         element(
             "worldbody",
-            *_room(),
+            *_room(scene.viewpoint),
             *map(panda.body, numbers, bases),
             *(_body(name, model, assets) for name, model in scene.objects),
         ),
@@ -63,12 +73,11 @@ def _document(scene: Scene) -> Element:
     )
 
 
-def _room() -> Iterator[Element]:
+def _room(view: Viewpoint) -> Iterator[Element]:
     light = {"dir": (-0.3, 0.4, -1), "diffuse": (0.45,) * 3, "specular": (0,) * 3}
     yield element("light", **light, type="directional", castshadow="false")
-    # LIBERO's pose, with a view wider than its 45 degrees to take in the wider placements.
-    pose = {"pos": (0.659, 0, 1.61), "quat": (0.638, 0.305, 0.305, 0.638)}
-    yield element("camera", name=THIRD_PERSON, **pose, fovy=56)
+    pose = {"pos": view.position_m, "quat": view.quaternion}
+    yield element("camera", name=THIRD_PERSON, **pose, fovy=view.field_deg)
     # The table collides as a plane, which is cheapest. Its edges are all but out of reach.
     plane = {"type": "plane", "size": (1, 1, 1), "pos": (0, 0, TABLE_HEIGHT_M)}
     yield element("geom", **plane, group=3, **collides_as(FIXED))
@@ -83,7 +92,10 @@ def _body(name: str, model: ObjectModel, assets: Element) -> Element:
     if model.mass_kg is None:
         body.set("mocap", "true")  # its pose is then state, and not part of the shared model
     else:
-        body.extend([element("freejoint", name=name), _inertial(model.mass_kg, model.top_m)])
+        # Bottom-heavy, as crockery and part-filled bottles are.
+        inertial = _inertial(model.mass_kg, (0, 0, max(model.top_m / 4, 0.008)))
+        body.extend([element("freejoint", name=name), inertial])
+    bodies: dict[str | None, Element] = {None: body}
     for part_name, part in model.parts.items():
         joint = element(
             "joint",
@@ -93,14 +105,18 @@ def _body(name: str, model: ObjectModel, assets: Element) -> Element:
             range=part.limits,
             frictionloss=part.resistance,
             damping=3 * part.resistance,
+            stiffness=part.spring,
         )
         shapes = geoms(part.shapes, kind, model.friction, assets)
-        inertial = _inertial(part.mass_kg, 0)
-        body.append(element("body", joint, inertial, *shapes, name=f"{name}/{part_name}"))
+        inertial = _inertial(part.mass_kg, part.centre_of_mass_m)
+        bodies[part_name] = element(
+            "body", joint, inertial, *shapes, name=f"{name}/{part_name}", pos=part.pivot_m
+        )
+        bodies[part.carrier].append(bodies[part_name])
     return body
 
 
-def _inertial(mass_kg: float, top_m: float) -> Element:
-    """Bottom-heavy, as crockery and part-filled bottles are, with a 3 cm radius of gyration."""
+def _inertial(mass_kg: float, centre_m: Triple) -> Element:
+    """With a 3 cm radius of gyration."""
     inertia = (mass_kg * 0.03**2,) * 3
-    return element("inertial", pos=(0, 0, max(top_m / 4, 0.008)), mass=mass_kg, diaginertia=inertia)
+    return element("inertial", pos=centre_m, mass=mass_kg, diaginertia=inertia)

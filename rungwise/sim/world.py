@@ -29,6 +29,7 @@ class World:
         self._bodies = {name: body for body, name in enumerate(names)}
         # For each geom, the object, arm or table that it belongs to.
         self.owners: list[str] = [names[root] for root in model.body_rootid[model.geom_bodyid]]
+        self._geom_bodies: list[str] = [names[body] for body in model.geom_bodyid]
         self.reset()
 
     def reset(self) -> None:
@@ -76,6 +77,17 @@ class World:
 
     def is_released(self, name: str) -> bool:
         return self.touching(name).isdisjoint(arm.name for arm in self.arms)
+
+    def is_pinched(self, name: str, arm: Arm) -> bool:
+        """Whether both of an arm's fingers squeeze an object, or one of its moving parts."""
+        if arm.commanded_opening_m > arm.fingers.sum() - 0.002:
+            return False
+        bodies, touching = self._geom_bodies, set()
+        for a, b in self.data.contact.geom.tolist():
+            for geom, other in ((a, b), (b, a)):
+                if name in (self.owners[geom], bodies[geom]):
+                    touching.add(bodies[other])
+        return {f"{arm.name}/finger0", f"{arm.name}/finger1"} <= touching
 
     def is_at_rest(self, name: str) -> bool:
         if not self.objects[name].is_fixture:

@@ -1,0 +1,77 @@
+"""Whole episodes: the expert's demonstrations, and the motion that the reference `replay` repeats."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain, repeat
+
+import numpy as np
+
+from rungwise.benchmarks.imitator.world.environment import ImitatorEnv, LoneTaskEnv
+from rungwise.benchmarks.imitator.world.steering import STILL
+from rungwise.benchmarks.imitator.world.tasks import Cell
+from rungwise.sim.environment import Observation
+from rungwise.sim.poses import Floats
+
+IDLE = np.tile(STILL, 2)
+_NOISE_MEMORY = 0.8  # the correlation from one step to the next
+_NOISE_SHARES = np.array([1, 1, 1, 0.25, 0.25, 0.25, 0])  # of position, rotation and gripper
+
+
+@dataclass(frozen=True)
+class Demonstration:
+    seed: int
+    actions: Floats  # (steps, 14), as they were taken
+    labels: Floats  # (steps, 14), as the expert meant them
+    metrics: dict[str, float]
+    observations: Observation  # stacked; each was seen before the action of its step
+
+
+def demonstrate(
+    cell: Cell, seed: int, noise: float = 0, image_px: int | None = None, stride: int = 1
+) -> Demonstration:
+    """One attempt, which may fail. Noise on the arms at work shows a learner how to recover."""
+    return _demonstrate(ImitatorEnv(cell, image_px=None), seed, noise, image_px, stride)
+
+
+@cache
+def replay_actions(task: str) -> Floats:
+    """The expert's motion with everything where L0 declares it. Send `IDLE` after its end."""
+    return _demonstrate(LoneTaskEnv(task, is_exact=True), seed=0).actions
+
+
+def play_back(cell: Cell, seed: int, actions: Iterable[Floats]) -> dict[str, float]:
+    """How an episode ends when it is sent these actions, whatever happens."""
+    env = ImitatorEnv(cell, image_px=None)
+    env.reset(seed=seed)
+    for action in chain(actions, repeat(IDLE, 10)):
+        _, _, is_over, is_out_of_time, metrics = env.step(action)
+        if is_over or is_out_of_time:
+            break
+    return metrics
+
+
+def _demonstrate(
+    env: ImitatorEnv, seed: int, noise: float = 0, image_px: int | None = None, stride: int = 1
+) -> Demonstration:
+    env.reset(seed=seed)
+    actions, labels, seen = [], [], []
+    for step, jolt in enumerate(_noises(noise, seed)):
+        if step % stride == 0:
+            seen.append(env.observation(image_px))
+        labels.append(env.expert())
+        is_at_work = (labels[-1].reshape(2, -1) != STILL).any(axis=1, keepdims=True)
+        actions.append((labels[-1] + (jolt * is_at_work).ravel()).clip(-1, 1))
+        _, _, is_over, is_out_of_time, metrics = env.step(actions[-1])
+        if is_over or is_out_of_time:
+            break
+    observations = {key: np.stack([each[key] for each in seen]) for key in seen[0]}
+    return Demonstration(seed, np.array(actions), np.array(labels), metrics, observations)
+
+
+def _noises(size: float, seed: int) -> Iterator[Floats]:
+    rng, noise = np.random.default_rng([seed, 1]), np.zeros((2, len(_NOISE_SHARES)))
+    while True:
+        fresh = (1 - _NOISE_MEMORY**2) ** 0.5 * rng.standard_normal(noise.shape)
+        noise = _NOISE_MEMORY * noise + fresh
+        yield size * _NOISE_SHARES * noise

@@ -1,0 +1,66 @@
+"""Watches an episode: how far the task has come, and whether the other task was done instead."""
+
+import numpy as np
+
+from rungwise.benchmarks.imitator.world.catalogue import thing
+from rungwise.benchmarks.imitator.world.skills import BY_NAME, Prop, Skill
+from rungwise.benchmarks.imitator.world.skills.carrying import Place
+from rungwise.benchmarks.imitator.world.tasks import TASKS, Cell
+from rungwise.sim.world import World
+
+_SETTLED_STEPS = 3
+_SPOT_M = 0.028
+
+
+class Referee:
+    def __init__(self, world: World, cell: Cell, rival: Cell | None) -> None:
+        self.skills = _skills(world, cell)
+        self._rivals = _skills(world, rival) if rival else []
+        self._steps_needed = _SETTLED_STEPS if any(skill.lasts for skill in self.skills) else 1
+        self._streak, self._succeeded, self._strayed = 0, False, False
+
+    def watch(self) -> bool:
+        if not (self._succeeded or self._strayed):
+            _watch(self.skills)
+            _watch(self._rivals)
+            holds = all(skill.is_done and skill.is_settled for skill in self.skills)
+            self._streak = self._streak + 1 if holds else 0
+            self._strayed = any(skill.is_done for skill in self._rivals)
+            self._succeeded = self._streak >= self._steps_needed and not self._strayed
+        return self._succeeded or self._strayed
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        reached = sum(len(skill.reached) for skill in self.skills)
+        return {
+            "success": float(self._succeeded),
+            "progress": reached / sum(len(skill.sub_goals) for skill in self.skills),
+            "rival": float(self._strayed),
+        }
+
+
+def _watch(skills: list[Skill]) -> None:
+    """A state may be brought about at any time. An event counts only after the steps before it."""
+    for index, skill in enumerate(skills):
+        if skill.lasts or all(earlier.is_done for earlier in skills[:index]):
+            skill.watch()
+
+
+def _skills(world: World, cell: Cell) -> list[Skill]:
+    task = TASKS[cell.task]
+    props = {
+        role: Prop(world, f"{task.name}.{role}", thing(placement.thing))
+        for role, placement in task.placements(cell.level, cell.novel).items()
+    }
+    skills = [
+        BY_NAME[step.skill](step.arm, [props[role] for role in step.roles], list(props.values()))
+        for step in task.steps
+    ]
+    for prop in props.values():
+        sharing = [skill for skill in skills if isinstance(skill, Place) and skill.target is prop]
+        if len(sharing) > 1:
+            for skill, spot_m in zip(
+                sharing, np.linspace(_SPOT_M, -_SPOT_M, len(sharing)), strict=True
+            ):
+                skill.spot_m = float(spot_m)
+    return skills

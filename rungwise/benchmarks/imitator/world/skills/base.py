@@ -1,0 +1,157 @@
+"""What all skills have in common, and what those that use a held thing do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from rungwise.benchmarks.imitator.world.steering import SHUT, Pilot
+from rungwise.benchmarks.imitator.world.things import Thing
+from rungwise.sim.parts import Triple
+from rungwise.sim.poses import Floats, Pose, length
+from rungwise.sim.scene import TABLE_HEIGHT_M
+from rungwise.sim.world import World
+
+REACHED_M = 0.04
+_LIFTED_M, _HEADROOM_M, _OVER_M = 0.015, 0.03, 0.06
+
+
+class Prop:
+    """A thing in a running world."""
+
+    def __init__(self, world: World, name: str, thing: Thing) -> None:
+        self.world, self.name, self.thing = world, name, thing
+        self._start_m = self.pose.position[2]
+        self.top_m = float(world.bounds([name])[1][:, 2].max())  # at the start
+
+    @property
+    def pose(self) -> Pose:
+        return self.world.pose(self.name)
+
+    def point(self, local_m: Triple | Floats) -> Floats:
+        pose = self.pose
+        return pose.position + pose.rotation @ local_m
+
+    @property
+    def grip(self) -> Pose:
+        """The hand always comes the same way round, and its fingers square the thing up."""
+        grip = self.thing.model.grips[0].pose
+        return Pose(self.point(grip.position), grip.rotation)
+
+    @property
+    def width_m(self) -> float:
+        return self.thing.model.grips[0].opening_m
+
+    @property
+    def is_held(self) -> bool:
+        return any(self.world.is_pinched(self.name, arm) for arm in self.world.arms)
+
+    @property
+    def is_lifted(self) -> bool:
+        return bool(self.pose.position[2] > self._start_m + _LIFTED_M)
+
+    @property
+    def floor_m(self) -> Floats:
+        """The middle of where it takes other things."""
+        return self.point(self.thing.region.floor.position)
+
+    def spans(self, point_m: Floats) -> bool:
+        """Whether a point is over, under or in its region."""
+        x, y, _ = np.abs(point_m - self.floor_m)
+        return bool(x < self.thing.region.half_m[0] and y < self.thing.region.half_m[1])
+
+
+class Skill(ABC):
+    """One step of a task, in one episode. Either arm may meet the rule; the expert uses `arm`."""
+
+    sub_goals: ClassVar[tuple[str, ...]]
+    lasts: ClassVar[bool] = False  # it is a state that must hold at the end, and not an event
+
+    def __init__(self, arm: int, props: Sequence[Prop], row: Sequence[Prop]) -> None:
+        """`props` fill the step's roles, and `row` is all of the task's things."""
+        self.arm, self.subject, self.target = arm, props[0], props[-1]
+        self.world, self._row = props[0].world, row
+        self.pilot = Pilot(self.world, arm)
+        self.reached: set[str] = set()
+        self.is_done = False
+
+    def watch(self) -> None:
+        """Called once after each step."""
+        self.is_done = (self.is_done and not self.lasts) or self._is_met()
+        if self.is_done:
+            self.reached.update(self.sub_goals)
+
+    @property
+    def is_settled(self) -> bool:
+        return True
+
+    @abstractmethod
+    def _is_met(self) -> bool:
+        """Also notes the sub-goals that are reached on the way."""
+
+    @abstractmethod
+    def actions(self) -> dict[int, Floats]:
+        """The expert's, for each arm that it uses."""
+
+    def _note(self, sub_goal: str, is_reached: bool) -> None:
+        if is_reached:
+            self.reached.add(sub_goal)
+
+    def _is_near(self, point_m: Floats) -> bool:
+        return any(length(arm.pose.position - point_m) < REACHED_M for arm in self.world.arms)
+
+    def _ceiling_m(self, carried: Prop | None = None) -> float:
+        tops = (prop.top_m for prop in self._row if prop is not carried)
+        return max(tops, default=TABLE_HEIGHT_M) + _HEADROOM_M
+
+
+class Wielding(Skill):
+    """A skill that picks up its subject, and takes it to its target."""
+
+    sub_goals = ("reach", "grasp", "lift", "bring", "act")
+    _streak = 0
+
+    def _is_met(self) -> bool:
+        subject = self.subject
+        if "reach" not in self.reached:
+            self._note("reach", self._is_near(subject.grip.position))
+        if not subject.is_held:
+            self._streak = 0
+            return self._is_met_unheld()
+        self.reached.add("grasp")
+        self._note("lift", subject.is_lifted)
+        if "lift" not in self.reached:
+            return False
+        self._note("bring", length((self._tip_m - self.target.floor_m)[:2]) < _OVER_M)
+        return self._is_met_held()
+
+    def actions(self) -> dict[int, Floats]:
+        if self.world.is_pinched(self.subject.name, self.pilot.arm):
+            return {self.arm: self._wield()}
+        grip = self.subject.grip
+        return {self.arm: self.pilot.grasp(grip, self.subject.width_m, self._ceiling_m())}
+
+    @property
+    def _tip_m(self) -> Floats:
+        return self.subject.point(self.subject.thing.tip_m)
+
+    def _is_met_unheld(self) -> bool:
+        return False
+
+    def _is_met_held(self) -> bool:
+        return False
+
+    @abstractmethod
+    def _wield(self) -> Floats:
+        """The expert's action while it holds the subject."""
+
+    def _has_lasted(self, holds: bool, steps: int) -> bool:
+        self._streak = self._streak + 1 if holds else 0
+        return self._streak >= steps
+
+    def _carry(self, by_m: Floats) -> Floats:
+        """Over everything in the row, to where the subject has moved by `by_m`."""
+        landing_m = self.subject.pose.position[2] + by_m[2]
+        headroom_m = max(self._ceiling_m(self.subject) - landing_m, _HEADROOM_M)
+        return self.pilot.fly(by_m, headroom_m, self.subject.grip.rotation, SHUT)

@@ -1,0 +1,127 @@
+"""Skills that take a thing somewhere: to leave it there, to empty it, or to show its label."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from rungwise.benchmarks.imitator.world.skills.base import Prop, Skill, Wielding
+from rungwise.benchmarks.imitator.world.steering import SHUT, Pilot
+from rungwise.sim.poses import Floats, Y, length, turn
+from rungwise.sim.scene import TABLE_HEIGHT_M
+from rungwise.sim.world import TABLE
+
+_UPRIGHT = math.cos(math.radians(25))
+_POURING_STEPS = _SCANNING_STEPS = 4
+_HIGHEST_POUR_M, _BEAM_RADIUS_M = 0.12, 0.03
+
+
+class Place(Wielding):
+    """The thing was lifted, and now rests in, on or over its target with no arm touching it."""
+
+    sub_goals = ("reach", "grasp", "lift", "bring", "release")
+    lasts = True
+    spot_m = 0.0  # along x, for one of several things that share a target
+
+    @property
+    def is_settled(self) -> bool:
+        return length(self.world.data.joint(self.subject.name).qvel[:3]) < 0.03
+
+    @property
+    def _tip_m(self) -> Floats:
+        thing = self.subject.thing
+        hangs = self.target.thing.receives == "rail"
+        return self.subject.point(thing.hook_m if hangs and thing.hook_m else thing.base_m)
+
+    def _is_met_unheld(self) -> bool:
+        if "lift" not in self.reached or not self._is_in_place():
+            return False
+        touching = self.world.touching(self.subject.name)
+        is_borne = bool(touching) and TABLE not in touching
+        is_upright = self.subject.pose.rotation[2, 2] > _UPRIGHT
+        is_sound = is_upright or self.target.thing.receives != "top"
+        return is_borne and is_sound and self.world.is_released(self.subject.name)
+
+    def _is_in_place(self) -> bool:
+        point_m = self._tip_m
+        return self.target.spans(point_m) and abs(point_m[2] - self.target.floor_m[2]) < 0.03
+
+    def actions(self) -> dict[int, Floats]:
+        if self._is_in_place() and not self.subject.is_held:
+            return {self.arm: self.pilot.let_go(self.subject.width_m)}
+        return super().actions()
+
+    def _wield(self) -> Floats:
+        by_m = self.target.floor_m + (self.spot_m, 0, 0.003) - self._tip_m
+        action = self._carry(by_m)
+        if length(by_m[:2]) < 0.018 and by_m[2] > -0.014:
+            action[6] = -SHUT
+        return action
+
+
+class Pour(Wielding):
+    """The lip or spout stays over the target's mouth, tipped far enough to empty."""
+
+    sub_goals = ("reach", "grasp", "lift", "bring", "tilt")
+
+    def _is_met_held(self) -> bool:
+        tip_m, thing, rotation = self._tip_m, self.subject.thing, self.subject.pose.rotation
+        is_over = self.target.spans(tip_m) and 0 < tip_m[2] - self.target.top_m < _HIGHEST_POUR_M
+        # The subject's x axis rises as its spout dips.
+        is_tipped = rotation[2, 0] > math.sin(thing.pouring_rad)
+        return self._has_lasted(is_over and is_tipped, _POURING_STEPS)
+
+    def _wield(self) -> Floats:
+        subject, tip_m = self.subject, self._tip_m
+        by_m = self.target.floor_m - tip_m
+        lowest_m = min(subject.point((-subject.thing.size_m[0], 0, 0))[2], tip_m[2])
+        by_m[2] = self._ceiling_m(subject) - lowest_m
+        nearness = min(max((0.11 - length(by_m[:2])) / 0.06, 0), 1)
+        tilt = turn(Y * -nearness * (subject.thing.pouring_rad + 0.2))
+        action = self.pilot.shift(by_m, tilt @ subject.grip.rotation, SHUT)
+        action[:2] *= min(max((0.05 - by_m[2]) / 0.03, 0), 1)
+        return action
+
+
+class Scan(Skill):
+    """The subject is held up in the scanner's beam. The other arm holds a scanner that is loose."""
+
+    sub_goals = ("reach", "grasp", "lift", "ready the scanner", "scan")
+
+    def __init__(self, arm: int, props: Sequence[Prop], row: Sequence[Prop]) -> None:
+        super().__init__(arm, props, row)
+        self._streak, self._beam_m = 0, np.array(self.target.thing.beam_m)
+        self._is_handheld = not self.target.thing.model.is_fixture
+        self._other = Pilot(self.world, 1 - arm)
+        row_m = math.copysign(0.08, self.target.pose.position[0])
+        self._meeting_m = np.array([row_m, self._beam_m[1] / 2, TABLE_HEIGHT_M + 0.11])
+
+    def _is_met(self) -> bool:
+        label_m, scanner = self.subject.grip.position, self.target
+        self._note("reach", self._is_near(label_m))
+        is_held = self.subject.is_held
+        is_up = is_held and self.subject.is_lifted
+        self._note("grasp", is_held)
+        self._note("lift", is_up)
+        is_ready = (scanner.is_held and scanner.is_lifted) if self._is_handheld else is_up
+        self._note("ready the scanner", is_ready)
+        reads = (
+            is_up and is_ready and length(scanner.point(self._beam_m) - label_m) < _BEAM_RADIUS_M
+        )
+        self._streak = self._streak + 1 if reads else 0
+        return self._streak >= _SCANNING_STEPS
+
+    def actions(self) -> dict[int, Floats]:
+        subject, scanner = self.subject, self.target
+        beam_m = scanner.point(self._beam_m)
+        if not self._is_handheld:
+            return {self.arm: self._raise(self.pilot, subject, beam_m - subject.grip.position)}
+        return {
+            self.arm: self._raise(self.pilot, subject, self._meeting_m - subject.grip.position),
+            1 - self.arm: self._raise(self._other, scanner, self._meeting_m - beam_m),
+        }
+
+    def _raise(self, pilot: Pilot, prop: Prop, by_m: Floats) -> Floats:
+        if self.world.is_pinched(prop.name, pilot.arm):
+            return pilot.fly(by_m, 0, prop.grip.rotation, SHUT)
+        return pilot.grasp(prop.grip, prop.width_m, self._ceiling_m())
