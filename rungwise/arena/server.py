@@ -34,9 +34,8 @@ def serve(
         raise UsageError(f"Cannot listen on {host}:{port} ({cause}). Try --port.") from None
     name = socket.gethostname() if host in ("0.0.0.0", "::") else host
     address = f"[{name}]" if ":" in name else name
-    announce(
-        f"http://{address}:{listener.getsockname()[1]}/{f'?invitation={token}' if token else ''}"
-    )
+    query = f"?invitation={token}" if token else ""
+    announce(f"http://{address}:{listener.getsockname()[1]}/{query}")
     # An access log would hold the token.
     config = uvicorn.Config(
         app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=5

@@ -1,0 +1,45 @@
+"""Every rollout for the Arena, beside the demonstration that was its prompt."""
+
+from functools import partial
+
+import numpy as np
+
+from rungwise.benchmarks.drawanything import canvas, tables
+from rungwise.benchmarks.drawanything.demonstrator import Episode
+from rungwise.benchmarks.drawanything.geometry import STEPS_PER_S
+from rungwise.core.replays import Film, Replay
+from rungwise.core.resources import Resources
+from rungwise.core.results import Result
+
+_SIDE_PX, _SPEED_UP = 384, 3
+_INSTRUCTION = "Draw the reference's picture, turned as the board is turned"
+
+
+def replays(result: Result, resources: Resources) -> list[Replay | None]:
+    rollouts = tables.episodes_in(result.artifact("rollouts").read_table(tables.EPISODES_FILE))
+    by_record = {str(row): rollout for row, rollout in enumerate(rollouts)}
+    prompts = {
+        "unseen": tables.read_episodes(result.artifact("prompts")),
+        "seen": tables.read_episodes(result.artifact("demonstrations")),
+    }
+
+    def replay(record: str, split: str, item: str, sample: int) -> Replay | None:
+        if record not in by_record:
+            return None
+        own = prompts[split][item]
+        rollout, prompt = _film(by_record[record]), _film(own[sample % len(own)])
+        return Replay(rollout=rollout, reference=prompt, instruction=_INSTRUCTION)
+
+    trials = result.trials[["record", "split", "item", "sample"]]
+    return [replay(*trial) for trial in trials.itertuples(index=False)]
+
+
+def _film(episode: Episode) -> Film:
+    return Film(partial(_frames, episode), STEPS_PER_S * _SPEED_UP)
+
+
+def _frames(episode: Episode) -> canvas.Bytes:
+    pens = episode.pens()
+    frames = np.empty((len(pens), _SIDE_PX, _SIDE_PX, 3), np.uint8)
+    canvas.film(frames, pens, episode.angle, canvas.reduction_to(_SIDE_PX))
+    return frames
