@@ -16,7 +16,7 @@ from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 from rungwise.language.local.batch import Batch
 
 # Matrix products want many tokens at once, but each token also attends over the other branches.
-_PIECE_TOKENS = {"cpu": 160}
+_PIECE_TOKENS = {"cpu": 256}
 _PIECE_TOKENS_ON_A_GPU = 1024
 _GROWTH = 1.5
 

@@ -1,0 +1,99 @@
+"""Finds the action in a reply, however the model chose to write it.
+
+    **Action:** `pop(2)`      Action 3: pop[2]      {"action": "pop", "index": 2}      Move left.
+
+In order of trust: what follows a label such as `Action:`; a line that holds only an action; the
+last call in the prose. Of several labelled actions the first counts, since the others are a model
+running ahead, unless it says that it is correcting itself.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
+
+from rungwise.benchmarks.lumina.worlds import DONE, Action
+
+_LABEL = re.compile(
+    r"""\baction(?: ?\d{1,3})?[ *_`"']{0,4}[:=>](?:[\s*_]{0,9}```\w{0,9}\n)?\s{0,99}"""
+    r"|^#{1,6} action\s{1,9}",
+    re.MULTILINE,
+)
+_CORRECTION = re.compile(r"\b(wait|actually|correct(ion|ed)|instead|mistake|oops|final)\b")
+_NUMBER = re.compile(r"(?:(?<!\w)-)?\d{1,12}")
+_BRACKETED = re.compile(r" ?[(\[]([^)\]\n]{0,60})[)\]]")
+_MARKUP = re.compile(r"""^\d+[.)] |[*`"'>#$.!;]|^- """)
+_FILLER = re.compile(r"\b(move|go|node|index|at|of|id)\b|[-\d\s_=:()\[\]]")
+_LINE_CHARS = 200
+# How far after a bare verb its number may come, as in "pop\nAction Input: 2".
+_NUMBER_WITHIN_CHARS = 50
+
+
+class _Mention(NamedTuple):
+    action: Action
+    start: int
+    end: int  # of the verb
+    is_call: bool  # with brackets that hold what the verb takes
+
+
+def parse_action(reply: str, verbs: Mapping[str, bool]) -> Action | None:
+    """None if it is unreadable. `verbs` says of each whether it takes a number."""
+    text = unicodedata.normalize("NFKC", reply).lower().replace("\\_", "_").replace("\r", "")
+    return _labelled(text, verbs) or _alone_on_a_line(text, verbs) or _last_call(text, verbs)
+
+
+def _labelled(text: str, verbs: Mapping[str, bool]) -> Action | None:
+    chosen, corrected, read_to = None, False, 0
+    for label in _LABEL.finditer(text):
+        corrected |= bool(chosen and _CORRECTION.search(text, read_to, label.start()))
+        read_to = label.start()
+        if chosen and not corrected:
+            continue
+        following = text[label.end() : label.end() + _LINE_CHARS]
+        line_end = len(following.partition("\n")[0])
+        mentions = [m for m in _mentions(following, verbs) if m.start < line_end]
+        calls = [mention for mention in mentions if mention.is_call]
+        is_plain = len({m.action.verb for m in mentions}) == 1 or any(m.start < 2 for m in mentions)
+        if calls or is_plain:
+            chosen, corrected = (calls or mentions)[0].action, False
+    return chosen
+
+
+def _alone_on_a_line(text: str, verbs: Mapping[str, bool]) -> Action | None:
+    for line in text.splitlines():
+        bare = _MARKUP.sub("", line.strip()) if len(line) < _LINE_CHARS else ""
+        mention = next(_mentions(bare, verbs), None)
+        if mention and not _FILLER.sub("", f"{bare[: mention.start]} {bare[mention.end :]}"):
+            return mention.action
+    return None
+
+
+def _last_call(text: str, verbs: Mapping[str, bool]) -> Action | None:
+    calls = [mention.action for mention in _mentions(text, verbs) if mention.is_call]
+    return calls[-1] if calls else None
+
+
+def _mentions(text: str, verbs: Mapping[str, bool]) -> Iterator[_Mention]:
+    for found in _verb_pattern(tuple(verbs)).finditer(text):
+        verb, end = str(found.lastgroup), found.end()
+        brackets = _BRACKETED.match(text, end)
+        if not verbs.get(verb):
+            is_call = bool(brackets) and text[end] != " "
+            yield _Mention(Action(verb), found.start(), end, is_call)
+            continue
+        if brackets:
+            numbers = _NUMBER.findall(brackets[1])
+        else:
+            numbers = _NUMBER.findall(text, end, end + _NUMBER_WITHIN_CHARS)[:1]
+        number = int(numbers[0]) if len(numbers) == 1 else None
+        yield _Mention(
+            Action(verb, number), found.start(), end, bool(brackets) and number is not None
+        )
+
+
+@cache
+def _verb_pattern(verbs: tuple[str, ...]) -> re.Pattern[str]:
+    spellings = {verb: verb.replace("_", "[ _-]?") for verb in verbs} | {DONE.verb: "done|finish"}
+    either = "|".join(f"(?P<{verb}>{spelling})" for verb, spelling in spellings.items())
+    return re.compile(rf"(?<![a-z])(?:{either})(?![a-z])")

@@ -1,0 +1,163 @@
+"""LUMINA's part of the report: the missing skill, steps against success, and transcripts."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from rungwise.benchmarks.lumina.effects import OracleEffects, half_horizon, points
+from rungwise.benchmarks.lumina.metrics import BAD_STEPS, STEP_ACCURACY, SUCCESS
+from rungwise.benchmarks.lumina.oracles import CONDITIONS, ORACLES
+from rungwise.core.metrics import Metric, Score
+from rungwise.core.results import Result
+from rungwise.core.sections import Catalogue, Entry, LinePlot, Point, Section, Series, Table
+from rungwise.core.statistics import estimate, summarise
+
+_ALL_WORLDS = "all"
+
+
+def sections(results: Sequence[Result]) -> Iterator[Section]:
+    # References ignore the oracles, so they are shown here only where there is nothing else.
+    shown = [result for result in results if not result.model.is_reference] or results
+    yield _missing_skill(shown)
+    text = (
+        "An episode needs a whole run of good steps, so success can collapse while most steps are "
+        "optimal. Steps taken once a task is lost are not counted."
+    )
+    yield Section(
+        title="Success against step accuracy",
+        blocks=[text, *map(_ladder_plot, shown), _steps_table(shown)],
+    )
+    yield Section(title="Where success crosses 50%", blocks=[_crossings_table(shown)])
+    if failures := [entry for result in shown for entry in _first_failures(result)]:
+        caption = (
+            "Each model's first failure in each world and at each horizon, with its first bad step "
+            "marked. Browse the trials for every episode."
+        )
+        yield Section(title="Transcripts", blocks=[Catalogue(entries=failures, caption=caption)])
+
+
+def _missing_skill(results: Sequence[Result]) -> Section:
+    findings, series, rows = [], [], []
+    for result in results:
+        label = result.model.label
+        by_world = {world: OracleEffects(trials) for world, trials in _by_world(result.trials)}
+        overall = next(iter(by_world.values()))
+        findings.append(overall.finding(label))
+        effects = [
+            Point(x=oracle.name, y=100 * found.effect, low=100 * found.low, high=100 * found.high)
+            for oracle, found in overall.of.items()
+        ]
+        series += [Series(label=label, points=effects)] * bool(effects)
+        rows += [
+            [label, world, *(points(found.of[o]) if o in found.of else None for o in ORACLES)]
+            for world, found in by_world.items()
+        ]
+    caption = (
+        "The change in success, in points, when an oracle is added on the same tasks, averaged "
+        "over the settings of the other two. Pruning is only ever added to the state oracle."
+    )
+    plot = LinePlot(
+        series=series, x_label="oracle", y_label="change in success (points)", style="dots"
+    )
+    table = Table(
+        columns=["model", "world", *(o.name for o in ORACLES)], rows=rows, caption=caption
+    )
+    blocks = [*findings, plot, table] if series else findings
+    return Section(title="Which skill is missing?", blocks=blocks)
+
+
+def _ladder_plot(result: Result) -> LinePlot:
+    condition, trials = _least_aided(result)
+    series = [
+        Series(
+            label=metric.name.replace("_", " "),
+            points=[
+                Point(x=int(score.rung or 0), y=score.score or 0, low=score.low, high=score.high)
+                for score in _ladder(trials, metric)
+            ],
+        )
+        for metric in (SUCCESS, STEP_ACCURACY)
+    ]
+    return LinePlot(
+        series=series,
+        x_label="horizon",
+        y_label="share",
+        percent=True,
+        log_x=True,
+        caption=f"{result.model.label}, over all worlds. Oracles: {condition}.",
+    )
+
+
+def _steps_table(results: Sequence[Result]) -> Table:
+    metrics = (SUCCESS, STEP_ACCURACY, *BAD_STEPS)
+    rows = [
+        [result.model.label, world, *(_figure(trials, metric) for metric in metrics)]
+        for result in results
+        for world, trials in _by_world(_least_aided(result)[1])
+    ]
+    return Table(
+        columns=["model", "world", *(metric.name.replace("_", " ") for metric in metrics)],
+        rows=rows,
+        caption=(
+            "Over all horizons, with the oracles of the plots above. A wrong step is legal and not "
+            "optimal, an illegal one breaks a rule, and an unreadable one names no action."
+        ),
+    )
+
+
+def _crossings_table(results: Sequence[Result]) -> Table:
+    run = {score.condition for result in results for score in result.scores}
+    conditions = [name for name in CONDITIONS if name in run]
+    rows = []
+    for result in results:
+        for world, trials in _by_world(result.trials):
+            ladders = (_ladder(trials[trials["condition"] == name], SUCCESS) for name in conditions)
+            crossings = (half_horizon(ladder) if ladder else None for ladder in ladders)
+            rows.append([result.model.label, world, *crossings])
+    return Table(
+        columns=["model", "world", *(name.replace("+", " + ") for name in conditions)],
+        rows=rows,
+        caption=(
+            "The horizon at which success first falls under half, by oracles, interpolated between "
+            "rungs. In brackets is where the two ends of the 95% intervals do. < and > mean before "
+            "the first rung and beyond the last."
+        ),
+    )
+
+
+def _first_failures(result: Result) -> Iterator[Entry]:
+    trials = result.trials
+    if SUCCESS.key not in {score.metric for score in result.scores if score.score is not None}:
+        return
+    failed = trials[trials[f"metrics.{SUCCESS.key}"] == 0].drop_duplicates(
+        ["factors.world", "rung"]
+    )
+    details = result.details() if len(failed) else []
+    for row, trial in zip(failed.index, failed.to_dict("records"), strict=True):
+        title = (
+            f"{result.model.label} in {trial['factors.world']} at horizon {trial['rung']}, "
+            f"oracles: {trial['condition']}"
+        )
+        yield Entry(title=title, details=details[row])
+
+
+def _by_world(trials: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    """All together first, unless there is only one."""
+    worlds = [(str(name), own) for name, own in trials.groupby("factors.world", sort=False)]
+    return [(_ALL_WORLDS, trials), *worlds] if len(worlds) > 1 else worlds
+
+
+def _least_aided(result: Result) -> tuple[str, pd.DataFrame]:
+    trials = result.trials
+    condition = trials["condition"].iloc[0]
+    return condition, trials[trials["condition"] == condition]
+
+
+def _ladder(trials: pd.DataFrame, metric: Metric) -> list[Score]:
+    scores = summarise(trials, [metric]) if len(trials) else []
+    return [score for score in scores if score.rung is not None and score.score is not None]
+
+
+def _figure(trials: pd.DataFrame, metric: Metric) -> str | None:
+    score = estimate(trials, metric)
+    return metric.format_with_interval(score.score, score.low, score.high) if score else None

@@ -1,0 +1,144 @@
+"""The stage `tasks`: instances generated from seeds, and the episodes that are played on them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from random import Random
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from rungwise.benchmarks.lumina.episode import Episode, Task, messages_of
+from rungwise.benchmarks.lumina.oracles import UNAIDED
+from rungwise.benchmarks.lumina.settings import EXAMPLE_HORIZONS, LuminaSettings
+from rungwise.benchmarks.lumina.worlds import WORLDS, World
+from rungwise.core.artifact import Artifact
+from rungwise.core.findings import Finding
+from rungwise.core.fingerprint import code_digest, seed_from
+from rungwise.core.sampling import spread_over_rungs
+from rungwise.core.stage import Check, Evaluation, Stage, Step
+from rungwise.language import Message, Response
+
+TASKS_FILE = "tasks.json"
+SOLVABLE = Check(
+    "tasks_match_their_horizon",
+    "The expert solves each task, through the parser, in as many actions as its horizon says.",
+)
+_DECIDE_THE_TASKS = {"worlds", "horizons", "instances", "seed", "target_length", "branching"}
+
+
+def generate_tasks(settings: LuminaSettings) -> list[Task]:
+    """No two are the same, and none is an example."""
+    tasks = []
+    for world in settings.worlds:
+        taken = {example.start for example in example_tasks(world, settings)}
+        for horizon in settings.horizons:
+            rng = Random(seed_from(settings.seed, world, horizon))
+            for index in range(settings.instances):
+                while (start := WORLDS[world].generate(rng, horizon, settings)) in taken:
+                    pass
+                taken.add(start)
+                tasks.append(Task(f"{world}-{horizon}-{index}", world, horizon, start))
+    return tasks
+
+
+def example_tasks(world: str, settings: LuminaSettings) -> list[Task]:
+    rng = Random(seed_from(settings.seed, world, "examples"))
+    return [
+        Task("example", world, horizon, WORLDS[world].generate(rng, horizon, settings))
+        for horizon in EXAMPLE_HORIZONS
+    ]
+
+
+def limited(tasks: Sequence[Task], limit: int | None) -> list[Task]:
+    """Spread over horizons and worlds. Even a few tasks differ in both."""
+    horizons = sorted({task.horizon for task in tasks})
+    worlds = list(dict.fromkeys(task.world for task in tasks))
+
+    def cell(task: Task) -> str:
+        rung = horizons.index(task.horizon)
+        return f"{(worlds.index(task.world) - rung) % len(worlds)} {rung:03}"
+
+    return spread_over_rungs(tasks, limit, key=lambda task: task.id, rung=cell)
+
+
+def episodes_of(tasks: Sequence[Task], settings: LuminaSettings) -> list[Episode]:
+    """Each task under each condition, not yet begun."""
+    examples = {
+        (world, condition): _example_messages(world, condition, settings)
+        for world in settings.worlds
+        for condition in settings.conditions
+    }
+    return [
+        Episode(task, condition, settings, examples[task.world, condition])
+        for condition in settings.conditions
+        for task in tasks
+    ]
+
+
+def played_by_the_expert(episode: Episode) -> Episode:
+    while episode.turns_left:
+        episode.hear(Response(text=episode.expert_reply()))
+    return episode
+
+
+def read_tasks(artifact: Artifact) -> list[Task]:
+    return [
+        Task(**row | {"start": _adapter(row["world"]).validate_python(row["start"])})
+        for row in artifact.read_json(TASKS_FILE)
+    ]
+
+
+def _example_messages(world: str, condition: str, settings: LuminaSettings) -> list[Message]:
+    """They are episodes like any other, so they cannot differ from the live one in form."""
+    tasks = example_tasks(world, settings)[: settings.examples]
+    played = (played_by_the_expert(Episode(task, condition, settings)) for task in tasks)
+    return [
+        message for episode in played for step in episode.steps for message in messages_of(step)
+    ]
+
+
+@cache
+def _adapter(world: str) -> TypeAdapter[World]:
+    return TypeAdapter(WORLDS[world])
+
+
+def _identity(evaluation: Evaluation[LuminaSettings]) -> Mapping[str, Any]:
+    return {
+        "settings": evaluation.settings.model_dump(mode="json", include=_DECIDE_THE_TASKS),
+        "code": code_digest("rungwise.benchmarks.lumina.worlds", __name__),
+    }
+
+
+def _build(step: Step[LuminaSettings]) -> None:
+    tasks = generate_tasks(step.settings)
+    rows = [
+        task._asdict() | {"start": _adapter(task.world).dump_python(task.start, mode="json")}
+        for task in tasks
+    ]
+    step.out.write_json(TASKS_FILE, rows)
+    step.out.record_check(SOLVABLE.name, unsolvable(tasks, step.settings))
+    step.out.metadata |= {
+        "tasks": len(tasks),
+        "preview": [
+            {"id": task.id, "task": f"{task.start.goal()} {task.start.start()}"}
+            for task in limited(tasks, 5)
+        ],
+    }
+
+
+def unsolvable(tasks: Sequence[Task], settings: LuminaSettings) -> Iterator[Finding]:
+    for task in tasks:
+        episode = played_by_the_expert(Episode(task, UNAIDED, settings))
+        if not episode.succeeded or len(episode.steps) != task.horizon + 1:
+            outcome = "succeeds" if episode.succeeded else "fails"
+            message = f"The expert {outcome} after {len(episode.steps)} turns."
+            yield Finding("error", "wrong-horizon", f"task {task.id}", message)
+
+
+STAGE = Stage(
+    name="tasks",
+    description="One row is one generated task, with its world and its horizon.",
+    build=_build,
+    identity=_identity,
+    checks=(SOLVABLE,),
+)

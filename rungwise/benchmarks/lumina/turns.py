@@ -1,0 +1,156 @@
+"""The stage `turns`: the episodes are played, and what the model said at each turn is stored."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from random import Random
+from typing import Any
+
+from rungwise.benchmarks.lumina.episode import Episode, reply_with
+from rungwise.benchmarks.lumina.settings import LuminaSettings
+from rungwise.benchmarks.lumina.tasks import (
+    episodes_of,
+    generate_tasks,
+    limited,
+    played_by_the_expert,
+    read_tasks,
+)
+from rungwise.core.artifact import Artifact, Draft
+from rungwise.core.benchmark import Preview
+from rungwise.core.errors import UsageError
+from rungwise.core.fingerprint import code_digest, seed_from
+from rungwise.core.stage import Evaluation, Stage, Step
+from rungwise.core.trials import storable
+from rungwise.language import Respondent, Response
+from rungwise.language.exchange import Query
+from rungwise.language.stages.responses import respondent_of
+
+TURNS_FILE = "turns.parquet"
+_PLAYING_CODE = ("episode", "oracles", "parsing", "tasks", "turns", "worlds")
+
+
+def replayed(episodes: Sequence[Episode], artifact: Artifact) -> Sequence[Episode]:
+    """New episodes, brought to their ends by the stored responses."""
+    responses = defaultdict(list)
+    for cells in artifact.read_table(TURNS_FILE).to_pylist():
+        place = cells.pop("task"), cells.pop("condition")
+        del cells["turn"]
+        responses[place].append(Response(**cells))
+    for episode in episodes:
+        for response in responses[episode.task.id, episode.condition]:
+            episode.hear(response)
+    return episodes
+
+
+def preview(evaluation: Evaluation[LuminaSettings]) -> Preview:
+    settings = evaluation.settings
+    episodes = episodes_of(limited(generate_tasks(settings), evaluation.request.limit), settings)
+    if not (respondent := _respondent(evaluation)):
+        return Preview("No model is called", episodes[0].shown, 0.0)
+    waiting = {turn.dialogue.name: turn.query for turn in respondent.resume(episodes)}
+    unfinished = [
+        (episode, waiting[episode.name]) for episode in episodes if episode.name in waiting
+    ]
+    summary = f"{len(unfinished):,} of {len(episodes):,} episodes are unfinished"
+    if not unfinished:
+        return Preview(summary, None, 0.0)
+    summary += (
+        f", with at most {sum(episode.turns_left for episode, _ in unfinished):,} turns to go"
+    )
+    backend = respondent.backend
+    example = backend.show(unfinished[0][1])
+    if not backend.may_be_billed:
+        return Preview(summary, example, 0.0)
+    if backend.cost_usd(Response(input_tokens=1, output_tokens=1)) is None:
+        return Preview(summary, example)
+    most_usd = sum(
+        episode.turns_left * (backend.cost_usd(_mean_fullest_turn(episode, query)) or 0)
+        for episode, query in unfinished
+    )
+    summary += "; the cost is for every turn being taken and reaching its cap"
+    return Preview(summary, example, most_usd)
+
+
+def _mean_fullest_turn(episode: Episode, query: Query) -> Response:
+    cap = query.sampling.max_tokens
+    # A turn adds a reply and an observation. A token is a character at the least.
+    growth = (cap + len(episode.shown)) * episode.keeps_history
+    input_tokens = query.estimated_input_tokens + growth * (episode.turns_left - 1) // 2
+    return Response(input_tokens=input_tokens, output_tokens=cap)
+
+
+def _respondent(evaluation: Evaluation[LuminaSettings]) -> Respondent | None:
+    respondent = respondent_of(evaluation)
+    ranked = evaluation.settings.actions == "ranked"
+    if respondent and ranked and not respondent.backend.gives_likelihoods:
+        raise UsageError(
+            f"actions: `ranked` needs likelihoods, which only an hf: model in this process gives. "
+            f"Use `written` for {evaluation.model.label}."
+        )
+    return respondent
+
+
+def _identity(evaluation: Evaluation[LuminaSettings]) -> Mapping[str, Any]:
+    """It can hash the code, since the journal answers every turn that stays the same."""
+    if respondent := _respondent(evaluation):
+        model = {**respondent.identity, "settings": respondent.settings.hashed()}
+    else:
+        model = {"model": evaluation.model.spec}
+    return {
+        "code": code_digest(*(f"{__package__}.{module}" for module in _PLAYING_CODE)),
+        "settings": evaluation.settings,
+        "model": model,
+        "limit": evaluation.request.limit,
+        "epoch": evaluation.request.epoch,
+    }
+
+
+def _build(step: Step[LuminaSettings]) -> None:
+    evaluation = step.evaluation
+    tasks = limited(read_tasks(step.inputs["tasks"]), evaluation.request.limit)
+    episodes = episodes_of(tasks, step.settings)
+    if respondent := _respondent(evaluation):
+        step.journal(respondent.identity)
+        respondent.converse(episodes)
+        step.out.metadata |= {"asked": respondent.asked, "reused": respondent.reused}
+    elif evaluation.model.spec == "expert":
+        episodes = [played_by_the_expert(episode) for episode in episodes]
+    else:
+        for episode in episodes:
+            _play_at_random(episode, Random(seed_from(episode.name, evaluation.request.epoch)))
+    _write(step.out, episodes)
+    ends = filter(None, (episode.interruption for episode in episodes))
+    for cause, count in Counter(end.text for end in ends if end.status == "error").most_common(1):
+        step.resources.progress.note(f"{evaluation.model.label}: {count:,} × {cause}")
+
+
+def _play_at_random(episode: Episode, rng: Random) -> None:
+    while episode.turns_left:
+        episode.hear(Response(text=reply_with(rng.choice(episode.world.legal_actions()))))
+
+
+def _write(out: Draft, episodes: Sequence[Episode]) -> None:
+    import pyarrow as pa
+
+    turns = [(e, turn, response) for e in episodes for turn, response in enumerate(e.responses, 1)]
+    columns: dict[str, list[Any]] = {
+        "task": [episode.task.id for episode, _, _ in turns],
+        "condition": [episode.condition for episode, _, _ in turns],
+        "turn": [turn for _, turn, _ in turns],
+    }
+    for field in fields(Response):
+        cells = (getattr(response, field.name) for *_, response in turns)
+        columns[field.name] = [storable(cell) if isinstance(cell, str) else cell for cell in cells]
+    out.write_table(TURNS_FILE, pa.table(columns))
+    statuses = Counter(columns["status"])
+    out.partial |= statuses["error"] > 0
+    out.metadata |= {"episodes": len(episodes), "turns": len(turns), **statuses}
+
+
+STAGE = Stage(
+    name="turns",
+    description="One row is what the model said at one turn of one episode.",
+    build=_build,
+    identity=_identity,
+    needs=("tasks",),
+)

@@ -1,0 +1,98 @@
+"""What the three worlds have in common. A world is immutable: an action gives a new one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from random import Random
+from typing import ClassVar, NamedTuple, Self
+
+from rungwise.benchmarks.lumina.settings import LuminaSettings
+
+
+class Action(NamedTuple):
+    verb: str
+    number: int | None = None  # None where the verb takes none, or none could be made out
+
+    def __str__(self) -> str:
+        return f"{self.verb}({'' if self.number is None else self.number})"
+
+
+DONE = Action("done")
+
+
+class IllegalActionError(Exception):
+    """The rules forbid it. The model is told the message, which gives no hidden state away."""
+
+
+class World(ABC):
+    """One task, in one state."""
+
+    title: ClassVar[str]
+    rules: ClassVar[str]
+    verbs: ClassVar[Mapping[str, bool]]  # besides `done`: whether each takes a number
+
+    @classmethod
+    @abstractmethod
+    def generate(cls, rng: Random, horizon: int, settings: LuminaSettings) -> Self:
+        """A task that the expert solves with `horizon` actions and then `done`."""
+
+    @abstractmethod
+    def after(self, action: Action) -> tuple[Self, str]:
+        """The next state and what the model observes. Raises `IllegalActionError`."""
+
+    @property
+    @abstractmethod
+    def is_solved(self) -> bool:
+        """Whether `done` would now succeed."""
+
+    @property
+    @abstractmethod
+    def is_lost(self) -> bool:
+        """Whether no actions can solve it any more."""
+
+    @property
+    def least_turn_limit(self) -> int:
+        """What honest play may need, however short the expert's solution."""
+        return 0
+
+    def legal_actions(self) -> list[Action]:
+        return [*self._legal_moves(), DONE]
+
+    def optimal_actions(self) -> Sequence[Action]:
+        """All that some optimal policy takes here, the expert's first. None in a lost state."""
+        return [] if self.is_lost else [DONE] if self.is_solved else self._optimal_moves()
+
+    def expert_action(self) -> Action:
+        return next(iter(self.optimal_actions()), DONE)
+
+    def plan(self) -> str:
+        """The planning oracle: a subtask for this turn, which needs no look-ahead."""
+        action = self.expert_action()
+        return "Finish now." if action == DONE else self._subtask(action)
+
+    def thought(self) -> str:
+        """The reasoning that an example shows before the expert's action."""
+        return self._reasoning(self.expert_action())
+
+    @abstractmethod
+    def goal(self) -> str:
+        """The task without its start. With `state`, it is the task restated from here."""
+
+    @abstractmethod
+    def start(self) -> str:
+        """Where the task starts, if that is here."""
+
+    @abstractmethod
+    def state(self) -> str:
+        """The state-tracking oracle: with `goal`, all that optimal play needs."""
+
+    @abstractmethod
+    def _legal_moves(self) -> Sequence[Action]: ...
+
+    @abstractmethod
+    def _optimal_moves(self) -> Sequence[Action]: ...
+
+    @abstractmethod
+    def _subtask(self, action: Action) -> str: ...
+
+    @abstractmethod
+    def _reasoning(self, action: Action) -> str: ...
