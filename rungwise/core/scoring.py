@@ -2,10 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
-from rungwise.core.artifact import Artifact, Draft
+from rungwise.core.artifact import ROWS_AT_ONCE, Artifact, Draft
 from rungwise.core.findings import Finding
 from rungwise.core.fingerprint import code_digest
 from rungwise.core.metrics import Metric
@@ -18,9 +20,13 @@ from rungwise.core.trials import (
     Scope,
     Trial,
     details_table,
+    trial_schema,
     trials_frame,
     trials_table,
 )
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 SCORES_FILE = "scores.json"
 _NAMED_AT_MOST = 5
@@ -30,7 +36,7 @@ ANSWERED = Check("no_attempt_is_an_error", "Errors are retried by the next run."
 
 
 def trials_stage(
-    score: Callable[[Step[S]], tuple[Sequence[Trial], Scope]],
+    score: Callable[[Step[S]], tuple[Iterable[Trial], Scope]],
     *,
     identity: Callable[[Evaluation[S]], Mapping[str, Any]],
     needs: Sequence[str],
@@ -57,12 +63,19 @@ def trials_stage(
     )
 
 
-def write_trials(out: Draft, request: Request, trials: Sequence[Trial], scope: Scope) -> None:
-    table = trials_table(
-        trials, benchmark=request.benchmark, dataset=request.dataset, model=request.model.label
-    )
-    out.write_table(TRIALS_FILE, table)
-    out.write_table(DETAILS_FILE, details_table(trials))
+def write_trials(out: Draft, request: Request, scored: Iterable[Trial], scope: Scope) -> None:
+    """Details are written as they come and then dropped: they hold whole prompts and responses."""
+    trials: list[Trial] = []
+
+    def details() -> Iterator["pa.Table"]:
+        for batch in _batches(scored):
+            trials.extend(replace(trial, details=()) for trial in batch)
+            yield details_table(batch)
+
+    out.write_tables(DETAILS_FILE, details(), details_table([]).schema)
+    names = {"benchmark": request.benchmark, "dataset": request.dataset}
+    tables = (trials_table(b, **names, model=request.model.label) for b in _batches(trials))
+    out.write_tables(TRIALS_FILE, tables, trial_schema())
     out.write_json(SCOPE_FILE, scope.model_dump())
     statuses = Counter[str](trial.status for trial in trials)
     out.partial |= statuses["error"] > 0
@@ -103,6 +116,12 @@ def write_scores(out: Draft, trials: Artifact, metrics: Sequence[Metric]) -> Non
     population = Scope.model_validate(trials.read_json(SCOPE_FILE)).population
     scores = summarise(trials_frame(trials.read_table(TRIALS_FILE)), metrics, population)
     out.write_json(SCORES_FILE, [score.model_dump() for score in scores])
+
+
+def _batches(trials: Iterable[Trial]) -> Iterator[list[Trial]]:
+    remaining = iter(trials)
+    while batch := list(islice(remaining, ROWS_AT_ONCE)):
+        yield batch
 
 
 def _malformed(trials: Sequence[Trial]) -> Iterator[Finding]:
