@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Literal
 
 from rungwise.core.metrics import Metric
+from rungwise.core.request import Request
 
 if TYPE_CHECKING:
     from rungwise.core.results import Result
@@ -132,6 +133,8 @@ class Claim:
     # largest k above 1. A `Metric` itself may be of anything in the trials' `metrics` or `usage`.
     metric: str | Metric | None = None
     preconditions: Sequence[Precondition] = ()
+    # For a benchmark with several kinds of data. On the others the claim gets no verdict at all.
+    concerns: Callable[[Request], bool] = lambda request: True
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", self.name):

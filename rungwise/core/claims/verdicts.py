@@ -64,7 +64,7 @@ def judge_claims(claims: Sequence[Claim], results: Sequence["Result"]) -> list[C
 
     subjects = [result for result in results if not result.model.is_reference]
     verdicts = []
-    for claim in claims if results else ():
+    for claim in (claim for claim in claims if results and claim.concerns(results[0].request)):
         per_model = any(cell.model is None for cell in claim.test.cells)
         for subject in subjects if per_model else (None,):
             verdicts.append(_judge(claim, Evidence(results, subject, claim.metric)))
