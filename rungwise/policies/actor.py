@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from rungwise.policies.data import Observation, Prompt
+from rungwise.policies.ensembling import Ensemble
 from rungwise.policies.policy import Policy
 
 
@@ -23,6 +24,7 @@ class Actor:
         self.policy, self.device = policy.eval(), next(policy.parameters()).device
         self.attention: list[NDArray[np.float32]] = []  # (episodes, memory tokens) for each plan
         self._memory = policy.read(prompt.to(self.device)) if prompt else None
+        self._ensemble = Ensemble(policy.settings)
         self._rngs = [np.random.default_rng(seed) for seed in seeds]
         self._history: deque[Mapping[str, NDArray[Any]]] = deque(
             maxlen=policy.settings.history_steps
@@ -37,6 +39,10 @@ class Actor:
 
     def plan(self) -> NDArray[np.float32]:
         """The next actions: (episodes, executed steps, action)."""
+        return self._ensemble.next_actions(self.plan_ahead())
+
+    def plan_ahead(self) -> NDArray[np.float32]:
+        """The whole horizon that follows what it has observed."""
         settings, history = self.policy.settings, {}
         for key in self._history[0]:
             kept = (
@@ -47,7 +53,7 @@ class Actor:
             history[key] = torch.from_numpy(
                 np.stack([seen[key] for seen in self._history][-kept:], axis=1)
             )
-        return self.plan_from(history)[:, : settings.executed_steps]
+        return self.plan_from(history)
 
     @torch.inference_mode()
     def plan_from(self, history: Observation) -> NDArray[np.float32]:

@@ -18,6 +18,8 @@ from rungwise.policies.conditioners import (
     GoalImage,
     Memory,
 )
+from rungwise.policies.cues import Cued
+from rungwise.policies.cvae import CvaeHead
 from rungwise.policies.data import Batch, Observation, Prompt
 from rungwise.policies.encoder import ObservationEncoder, Scaler
 from rungwise.policies.heads import DiffusionHead, RegressionHead
@@ -32,10 +34,13 @@ CONDITIONERS = {
     "prompt": BehaviorPrompt,
     "goal-image": GoalImage,
     "in-context": InContext,
+    "video": Cued,
+    "caption": Cued,
 }
-HEADS: dict[str, type[DiffusionHead | RegressionHead]] = {
+HEADS: dict[str, type[DiffusionHead | RegressionHead | CvaeHead]] = {
     "diffusion": DiffusionHead,
     "regression": RegressionHead,
+    "cvae": CvaeHead,
 }
 
 
@@ -116,6 +121,8 @@ class Policy(nn.Module):
     def read(self, prompt: Prompt) -> Memory:
         """Encodes prompts. A rollout does so once."""
         parts, seen = self.settings.prompt_parts, prompt.observation
+        if self.spaces.cue:  # it was encoded beforehand, and has no actions
+            return self.conditioner.read(Chunks(seen, [], prompt.actions, prompt.steps_left))
         wanted = {
             key: value
             for key, value in seen.items()

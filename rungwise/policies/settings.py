@@ -1,6 +1,6 @@
 """What a policy is made of. Baselines and ablations are other values of these settings."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -8,7 +8,12 @@ from rungwise.core.settings import Settings
 
 PromptPart = Literal["images", "proprioception", "actions"]
 # These can change without training again.
-ACTING_SETTINGS = {"sampling_steps", "temperature", "executed_steps"}
+ACTING_SETTINGS = {"sampling_steps", "temperature", "executed_steps", "ensemble_decay"}
+
+
+def _unhashed_at(default: Any, **limits: Any) -> Any:
+    """A setting that dumps leave out at its default, so that stored policies keep their names."""
+    return Field(default, exclude_if=lambda value: value == default, **limits)
 
 
 class PolicySettings(Settings):
@@ -20,13 +25,17 @@ class PolicySettings(Settings):
     image_history_steps: int = Field(1, ge=1)
     backbone: str | None = None
     """A pretrained vision transformer's Hub id or folder; else a small net."""
+    image_net: Literal["patches", "pyramid"] = _unhashed_at("patches")
+    """The small net: one layer on large patches, or three on ever larger ones."""
     augment_images: bool = False
     """Random crops and colours, for a backbone."""
     fuse_tokens: bool = True
     """Merge the live tokens into one, which is cheaper."""
 
     # The conditioner tells the policy its task.
-    conditioner: Literal["none", "prompt", "goal-image", "in-context"] = "prompt"
+    conditioner: Literal["none", "prompt", "goal-image", "in-context", "video", "caption"] = (
+        "prompt"
+    )
     layers: int = Field(3, ge=0)
     heads: int = Field(4, ge=1)
     feed_forward: Literal["gated", "gelu"] = "gated"
@@ -50,12 +59,18 @@ class PolicySettings(Settings):
     positions: Literal["clock", "learned"] = "clock"
     """Sinusoids of the steps done and left, or a table of chunks."""
     longest_prompt_steps: int = Field(512, ge=1)
+    cue_noise: float = _unhashed_at(0.0, ge=0)
+    """Added in training to a video's or a caption's features, in units of their spread."""
 
     # The head turns the condition into the next actions.
-    head: Literal["diffusion", "regression"] = "diffusion"
-    head_network: Literal["mlp", "unet"] = "mlp"
+    head: Literal["diffusion", "regression", "cvae"] = "diffusion"
+    head_network: Literal["mlp", "unet", "transformer"] = "mlp"
+    """A `unet` is for `diffusion`, and a `transformer` for `cvae`."""
     head_widths: tuple[int, ...] = Field((96, 96), min_length=1)
-    """Of the MLP's blocks or the U-Net's levels."""
+    """Of the MLP's blocks, the U-Net's levels, or the feed-forward part of each decoder layer."""
+    latent_size: int = _unhashed_at(32, ge=1)
+    """Of a `cvae` head's style variable."""
+    kl_weight: float = _unhashed_at(10.0, ge=0)
     predicts: Literal["actions", "noise"] = "actions"
     """What a diffusion head's network gives. Noise is fitted by its squared error."""
     noise_levels: int = Field(2, ge=1)
@@ -68,6 +83,8 @@ class PolicySettings(Settings):
     """Noise that the target leaves out."""
     horizon_steps: int = Field(16, ge=1)
     executed_steps: int = Field(12, ge=1)
+    ensemble_decay: float | None = _unhashed_at(None, ge=0)
+    """If set, an action is the mean of all plans that cover it, weighed by exp(-age × this)."""
     horizon_discount: float = Field(0.12, ge=0)
     """Action k weighs exp(-k × this)."""
     relative_actions: bool = True
@@ -93,6 +110,10 @@ class PolicySettings(Settings):
                 f"in-context needs fuse_tokens, and executed_steps ({self.executed_steps})"
                 f" equal to chunk_steps ({self.chunk_steps})"
             )
+        if self.head_network == "transformer" and self.head != "cvae":
+            raise ValueError(f"a transformer is for the head cvae, not {self.head}")
+        if self.head_network == "unet" and self.head == "cvae":
+            raise ValueError("the head cvae takes an mlp or a transformer, not a unet")
         if self.head_network == "unet" and self.horizon_steps % 2 ** (len(self.head_widths) - 1):
             raise ValueError(
                 f"horizon_steps ({self.horizon_steps}) cannot be halved for each of the U-Net's "

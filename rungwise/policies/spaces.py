@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
 class Scale(BaseModel):
@@ -30,6 +30,23 @@ class Anchor(BaseModel):
     reach: tuple[float, ...]  # how far from it the actions of one horizon typically lie
 
 
+class CueSpace(BaseModel):
+    """A frozen encoder's features that tell the task: a token for each frame, or for a caption."""
+
+    model_config = ConfigDict(frozen=True)
+
+    tokens: int
+    scale: Scale
+
+    @classmethod
+    def of(cls, cues: Any) -> Self:
+        """From training cues, (n, tokens, size). One spread keeps the encoder's geometry."""
+        centre = cues.mean(axis=(0, 1), dtype=float)
+        spread = float((cues - centre).std()) or 1.0
+        scale = Scale(centre=centre.tolist(), spread=(spread,) * len(centre))
+        return cls(tokens=cues.shape[1], scale=scale)
+
+
 class Spaces(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -38,6 +55,7 @@ class Spaces(BaseModel):
     vectors: dict[str, Scale] = {}
     action: Scale
     anchor: Anchor | None = None
+    cue: CueSpace | None = Field(None, exclude_if=lambda cue: cue is None)
 
     @property
     def action_size(self) -> int:

@@ -21,8 +21,7 @@ from rungwise.core.errors import InputError, UsageError
 from rungwise.core.findings import Finding
 from rungwise.core.stage import Step
 from rungwise.episodes.faults import name_episodes
-from rungwise.episodes.tables import Array
-from rungwise.policies import Anchor, Scale, Spaces
+from rungwise.policies.scales import spaces_of
 from rungwise.training.runs import SEEDS_FILE, folder_of, train_each_seed
 
 if TYPE_CHECKING:
@@ -92,38 +91,6 @@ def _demonstrations(
     return Demonstrations(images, joined, np.concatenate(actions), lengths, np.zeros_like(lengths))
 
 
-def _spaces(data: "Demonstrations", settings: EpisodesSettings) -> Spaces:
-    anchor = None
-    if settings.action_kind == "target":
-        # The network then learns how to differ from holding still.
-        ahead = np.arange(len(data.actions)) + settings.policy.horizon_steps // 2
-        ends = np.repeat(data.starts + data.lengths - 1, data.lengths)
-        offsets = data.actions[np.minimum(ahead, ends)] - data.vectors[LAST_ACTION]
-        reach = 2 * np.sqrt(np.square(offsets, dtype=float).mean(axis=0))
-        anchor = Anchor(key=LAST_ACTION, reach=_floored(reach))
-    return Spaces(
-        images=dict.fromkeys(data.images, (settings.image_px, settings.image_px)),
-        vectors={key: _input_scale(rows) for key, rows in data.vectors.items()},
-        action=Scale.of(data.actions),
-        anchor=anchor,
-    )
-
-
-def _input_scale(rows: Array) -> Scale:
-    low, high = rows.min(axis=0).astype(float), rows.max(axis=0).astype(float)
-    return Scale(centre=tuple((low + high) / 2), spread=_floored((high - low) / 2))
-
-
-def _floored(spreads: Array) -> tuple[float, ...]:
-    """A joint that rests in training spans only its noise.
-
-    Scaled by that, any real move in a new episode would swamp the network's input. So no spread is
-    less than a quarter of a well-used joint's.
-    """
-    moving = spreads[spreads > 1e-6]
-    return tuple(np.maximum(spreads, np.quantile(moving, 0.75) / 4 if len(moving) else 1.0))
-
-
 def _job(
     step: Step[EpisodesSettings], load: Callable[[], "Demonstrations"], seed: int, checkpoint: Path
 ) -> "Job[Any]":
@@ -132,8 +99,10 @@ def _job(
     from rungwise.training.loop import Job
 
     data, settings = load(), step.settings
+    anchor_key = LAST_ACTION if settings.action_kind == "target" else None
+    spaces = spaces_of(data, settings.image_px, settings.policy.horizon_steps, anchor_key)
     return Job(
-        partial(Policy, _spaces(data, settings), settings.policy),
+        partial(Policy, spaces, settings.policy),
         Sampler(data, settings.policy, settings.batch),
         settings.training,
         checkpoint,

@@ -1,8 +1,8 @@
 """IG-10K, the Imitator Game's recordings (Zhou et al., arXiv:2608.22301): select, check and pair.
 
-    sets ──▶ episodes ──▶ pairs
+    sets ──▶ episodes ──▶ pairs ──▶ cues ──▶ policy ──▶ trials
 
-Nothing is scored here.
+With no model, the last three are empty.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,13 +13,15 @@ from rungwise.benchmarks.ig10k.settings import REPOSITORY, Ig10kSettings
 from rungwise.benchmarks.ig10k.stages import STAGES
 from rungwise.core.benchmark import Benchmark, Preview
 from rungwise.core.findings import CheckReport
-from rungwise.core.model import NO_MODEL, Model
+from rungwise.core.metrics import Metric
+from rungwise.core.model import NO_MODEL, Model, ModelIdentity
 from rungwise.core.request import Profile
 from rungwise.core.resources import Resources
 from rungwise.core.results import Result
 from rungwise.core.sections import Section
 from rungwise.core.stage import Evaluation, Stage
 from rungwise.episodes.settings import HUB_PREFIX, SAMPLE, hub_source
+from rungwise.policies import imitators
 
 _SET_FOLDERS = ("human_H*", "robot_H*", "L?_TwoRobot*")
 
@@ -27,10 +29,17 @@ _SET_FOLDERS = ("human_H*", "robot_H*", "L?_TwoRobot*")
 class Ig10k(Benchmark[Ig10kSettings]):
     name = "ig10k"
     title = "IG-10K"
-    description = "Ingests and checks the Imitator Game's human and robot episodes, paired by task."
+    description = "Checks and pairs the Imitator Game's recordings, and trains ACT or DP on them."
     rung_name = "level"
     settings_type = Ig10kSettings
-    profiles: Mapping[Profile, Mapping[str, Any]] = {"paper": {"max_download_gb": 1000}}
+    profiles: Mapping[Profile, Mapping[str, Any]] = {
+        **imitators.PROFILES,
+        "paper": imitators.PROFILES["paper"] | {"max_download_gb": 1000},
+    }
+    metrics = tuple(
+        Metric(name=name, higher_is_better=False, bounds=(0, None))
+        for name in ("error", "hold_still_error")
+    )
     default_models = (NO_MODEL.spec,)
     named_sources = (SAMPLE,)
 
@@ -38,7 +47,11 @@ class Ig10k(Benchmark[Ig10kSettings]):
         return STAGES
 
     def accepts(self, model: Model) -> bool:
-        return model.spec == NO_MODEL.spec
+        return model.spec == NO_MODEL.spec or model.spec in imitators.VARIANTS
+
+    def identify(self, evaluation: Evaluation[Ig10kSettings]) -> ModelIdentity:
+        variant = imitators.VARIANTS.get(evaluation.model.spec)
+        return imitators.identify(evaluation, variant) if variant else ModelIdentity()
 
     def resolve_source(self, source: str, relative_to: Path) -> str:
         return hub_source(source, relative_to) or super().resolve_source(source, relative_to)

@@ -1,17 +1,18 @@
-"""The settings of `ig10k`: which of its sets to ingest."""
+"""The settings of `ig10k`: which of its sets to ingest, and how a policy learns from them."""
 
 import re
 from typing import Any, Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from rungwise.core.settings import UserPath
 from rungwise.episodes.settings import IngestSettings
+from rungwise.policies.imitators import ImitatorRecipe
 
 REPOSITORY = "hf:imitator-game/IG-10K-Dataset"
 
 
-class Ig10kSettings(IngestSettings):
+class Ig10kSettings(ImitatorRecipe, IngestSettings):
     tasks: tuple[str, ...] | None = None
     """Such as `H1` or `StirSpoon`. By default all."""
     levels: tuple[Literal["L0", "L1", "L2", "L3"], ...] | None = None
@@ -28,6 +29,10 @@ class Ig10kSettings(IngestSettings):
     """A folder with task_mapping.json. By default the source's, or else the authors' is fetched."""
     pairing_seed: int = 0
     """Decides which human episode of its task each robot episode is paired with."""
+    policy_camera: str = "zed2i"
+    """The camera that a policy sees, and in which it is shown the human's video."""
+    held_out_share: float = Field(0.2, gt=0, lt=1)
+    """Of each training set's episodes. They are scored, and not trained on."""
 
     @field_validator("levels", mode="before")
     @classmethod

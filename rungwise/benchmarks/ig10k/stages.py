@@ -1,9 +1,19 @@
 """The stages of `ig10k`, and their checks. Their work is imported when it runs."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 from rungwise.benchmarks.ig10k.settings import Ig10kSettings
 from rungwise.core.fingerprint import code_digest
-from rungwise.core.stage import Check, Stage
+from rungwise.core.scoring import trials_stage
+from rungwise.core.stage import Check, Evaluation, Stage, Step
+from rungwise.core.trials import Scope, Trial
 from rungwise.episodes.settings import INGESTION_CHECKS, later
+from rungwise.policies.imitators import VARIANTS, acting_settings, cue_identity, network_identity
+
+Run = Evaluation[Ig10kSettings]
+TRAINING_VERSION = 1  # raise it when the same data and settings give other weights
+_DATA = ("sets", "episodes", "pairs")
 
 HAS_HUMAN = Check(
     "robot_sets_have_their_human_set", "Each robot set's task has its human recording."
@@ -14,6 +24,42 @@ CONVENTIONS_HOLD = Check(
     "depth_masks_and_hands_decode", "They follow IG-10K's conventions.", blocking=False
 )
 ALL_PAIRED = Check("robot_episodes_are_paired", "Each has a sound human episode of its task.")
+
+
+def training_identity(run: Run) -> dict[str, Any]:
+    return {
+        **network_identity(run, VARIANTS[run.model.spec]),
+        **run.settings.model_dump(include={"training", "policy_camera", "held_out_share"}),
+        "version": TRAINING_VERSION,
+    }
+
+
+def _cues_identity(run: Run) -> dict[str, Any]:
+    code = code_digest(f"{__package__}.examples", f"{__package__}.learning")
+    own = {"camera": run.settings.policy_camera, "code": code}
+    return cue_identity(run, VARIANTS[run.model.spec]) | own
+
+
+def _trials_identity(run: Run) -> dict[str, Any]:
+    acting = acting_settings(run.settings, VARIANTS[run.model.spec])
+    return acting | {"code": code_digest(f"{__package__}.scoring")}
+
+
+def _of_a_policy(work: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """With no model, a stage's identity and its artifact are empty."""
+
+    def unless_no_model(given: Run | Step[Ig10kSettings]) -> Any:
+        run = given.evaluation if isinstance(given, Step) else given
+        return work(given) if run.model.spec in VARIANTS else {}
+
+    return unless_no_model
+
+
+def _score(step: Step[Ig10kSettings]) -> tuple[Sequence[Trial], Scope]:
+    pairs = step.inputs["pairs"]
+    nothing = Scope(data_digest=pairs.digest, protocol="", stand_in=pairs.metadata.get("stand_in"))
+    return _of_a_policy(later(f"{__package__}.scoring", "score"))(step) or ([], nothing)
+
 
 STAGES: tuple[Stage[Ig10kSettings], ...] = (
     Stage(
@@ -44,5 +90,25 @@ STAGES: tuple[Stage[Ig10kSettings], ...] = (
         },
         needs=("sets", "episodes"),
         checks=(ALL_PAIRED,),
+    ),
+    Stage(
+        name="cues",
+        description="One tensor is a frozen encoder's features of a human clip, or of its caption.",
+        build=_of_a_policy(later(f"{__package__}.learning", "build_cues")),
+        identity=_of_a_policy(_cues_identity),
+        needs=_DATA,
+    ),
+    Stage(
+        name="policy",
+        description="The weights and the loss curve of each training seed.",
+        build=_of_a_policy(later(f"{__package__}.learning", "build_policy")),
+        identity=_of_a_policy(lambda run: training_identity(run) | {"seeds": run.settings.seeds}),
+        needs=(*_DATA, "cues"),
+    ),
+    trials_stage(
+        _score,
+        description="One row is a policy's open-loop error over one held-out episode.",
+        identity=_of_a_policy(_trials_identity),
+        needs=(*_DATA, "cues", "policy"),
     ),
 )

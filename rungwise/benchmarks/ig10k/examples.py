@@ -1,0 +1,102 @@
+"""The ingested pairs as a policy meets them: which are trained on, and what it reads of each."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rungwise.benchmarks.ig10k.episodes import CAMERAS_FILE, open_set
+from rungwise.benchmarks.ig10k.pairs import PAIRS_FILE
+from rungwise.benchmarks.ig10k.sets import read_sets, source_of
+from rungwise.benchmarks.ig10k.settings import Ig10kSettings
+from rungwise.core.errors import UsageError
+from rungwise.core.stage import Step
+from rungwise.episodes.ig10k import IgDataset
+from rungwise.policies.pretrained import clip_of
+
+STATE, ACTION = "observation.qpos_gripper_states", "action.qpos_gripper_actions"
+LAST_ACTION = "last_action"
+
+
+@dataclass(frozen=True)
+class Pair:
+    robot_set: str
+    robot_episode: int
+    human_set: str
+    human_episode: int
+    level: str
+    split: Literal["training", "seen", "unseen"]  # `seen` is held out of a training task
+
+    @property
+    def cue(self) -> str:
+        return f"{self.human_set}/{self.human_episode}"
+
+
+class Examples:
+    def __init__(self, step: Step[Ig10kSettings]) -> None:
+        self._step, self._settings = step, step.settings
+        self.sets = read_sets(step.inputs["sets"])
+        self._by_name = {each.name: each for each in self.sets.sets}
+        self._source = source_of(step.evaluation.request, step.resources, self.sets.commit)
+        self._checked_cameras = step.inputs["episodes"].read_json(CAMERAS_FILE)
+        self._last_opened: IgDataset | None = None
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """Of one embodiment, as the two have different joints. Each set's last are held out."""
+        by_set: dict[str, list[dict[str, Any]]] = {}
+        for row in self._step.inputs["pairs"].read_table(PAIRS_FILE).to_pylist():
+            by_set.setdefault(row["robot_set"], []).append(row)
+        kinds = {self._by_name[name].embodiment for name in by_set}
+        if not kinds:
+            raise UsageError("The selection has no robot episode with a human one, to learn from.")
+        pairs = []
+        for name, rows in by_set.items():
+            if self._by_name[name].embodiment != ("sim" if "sim" in kinds else "robot"):
+                continue
+            is_unseen = "unseen" in self.sets.index.episodes_by_split(name)
+            kept = len(rows) - math.ceil(self._settings.held_out_share * len(rows))
+            for number, row in enumerate(rows):
+                cells = (row[k] for k in ("robot_episode", "human_set", "human_episode", "level"))
+                split = "unseen" if is_unseen else "training" if number < kept else "seen"
+                pairs.append(Pair(name, *cells, split=split))  # type: ignore[misc, arg-type]
+        return pairs
+
+    def open(self, name: str) -> IgDataset:
+        if self._last_opened is None or self._last_opened.name.name != name:
+            self._last_opened = open_set(self._source, self._by_name[name])
+        return self._last_opened
+
+    def identity(self, name: str) -> dict[str, Any]:
+        return {"set": self._by_name[name].digest, "camera": self._settings.policy_camera}
+
+    def caption(self, human_set: str) -> str:
+        if not (text := self.sets.index.descriptions.get(human_set)):
+            raise UsageError(f"The index has no description of {human_set}. Set `index` to one.")
+        return text
+
+    def clips(self, human_set: str, episodes: Sequence[int]) -> Iterator[NDArray[np.uint8]]:
+        dataset, camera = self.open(human_set), self._camera(human_set)
+        cue = self._settings.cue
+        return (clip_of(dataset, each, camera, cue.frames, cue.frame_px) for each in episodes)
+
+    def pictures(self, pair: Pair, frames: Sequence[int] | None) -> NDArray[np.uint8]:
+        size, camera = (self._settings.image_px,) * 2, self._camera(pair.robot_set)
+        return self.open(pair.robot_set).pictures(pair.robot_episode, camera, frames, size)
+
+    def _camera(self, name: str) -> str:
+        key = self.open(name).camera(self._settings.policy_camera)
+        if key not in self._checked_cameras[name]:
+            raise UsageError(f"The policy needs {key} of {name}. Add it to `cameras`.")
+        return key
+
+
+def vectors_of(dataset: IgDataset, episode: int) -> dict[str, NDArray[np.float32]]:
+    """The joints, the command before each frame, and under `ACTION` the command that follows."""
+    states, actions = (dataset.vectors(episode, [key]) for key in (STATE, ACTION))
+    last = np.concatenate([actions[:1], actions[:-1]])
+    return {STATE: states, LAST_ACTION: last, ACTION: actions}

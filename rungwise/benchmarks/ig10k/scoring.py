@@ -1,0 +1,97 @@
+"""Open-loop scores: from recorded observations, how far a policy's plans are from the recording."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+
+from rungwise.benchmarks.ig10k.examples import ACTION, LAST_ACTION, Examples, Pair, vectors_of
+from rungwise.benchmarks.ig10k.learning import cues_of
+from rungwise.benchmarks.ig10k.settings import Ig10kSettings
+from rungwise.core.errors import UsageError
+from rungwise.core.fingerprint import fingerprint, seed_from
+from rungwise.core.stage import Step
+from rungwise.core.trials import Scope, Trial
+from rungwise.policies.actor import Actor
+from rungwise.policies.cues import as_prompt
+from rungwise.policies.imitators import VARIANTS, acting_settings
+from rungwise.policies.policy import Policy
+from rungwise.policies.pretrained import Features
+from rungwise.training.runs import folder_of, runs_of
+
+_WINDOWS, _HORIZON_STEPS = 16, 16
+
+
+def score(step: Step[Ig10kSettings]) -> tuple[Sequence[Trial], Scope]:
+    examples, cues, trials = Examples(step), cues_of(step.inputs["cues"]), []
+    acting = acting_settings(step.settings, VARIANTS[step.evaluation.model.spec])
+    held_out = sorted((p for p in examples.pairs if p.split != "training"), key=lambda p: p.split)
+    for seed, run in runs_of(step.inputs["policy"]).items():
+        policy = Policy.load(folder_of(step.resources.store, run), acting)
+        policy.to(step.resources.compute.torch_device())
+        if policy.settings.horizon_steps < _HORIZON_STEPS:
+            raise UsageError(f"Plans are scored over {_HORIZON_STEPS} steps: raise horizon_steps.")
+        for pair, condition, shown in _attempts(held_out, is_cued=bool(cues)):
+            trial = Trial(
+                item=f"{pair.robot_set}, episode {pair.robot_episode}",
+                cluster=pair.robot_set,
+                metrics=_errors(policy, examples, pair, cues.get(shown.cue)),
+                rung=pair.level,
+                rung_order=int(pair.level[1]),
+                split=pair.split,
+                condition=condition,
+                train_seed=seed,
+                protocol="open-loop",
+            )
+            trials.append(trial)
+    scope = Scope(
+        data_digest=fingerprint([step.inputs["episodes"].digest, [vars(p) for p in held_out]]),
+        protocol=(
+            f"From up to {_WINDOWS} frames of each of {len(held_out)} held-out episodes, it "
+            f"predicts the next {_HORIZON_STEPS} joint commands. The error is the mean absolute "
+            "difference from the recording. Holding still repeats the last command."
+        ),
+        stand_in=examples.sets.stand_in,
+        notes=["Open-loop error does not tell whether a policy completes the task."],
+    )
+    return trials, scope
+
+
+def _attempts(pairs: Sequence[Pair], *, is_cued: bool) -> Iterator[tuple[Pair, str | None, Pair]]:
+    """Each pair with its own cue, and then the seen ones with the next task's."""
+    yield from ((pair, None, pair) for pair in pairs)
+    by_task = {pair.human_set: pair for pair in pairs}
+    tasks = list(by_task)
+    following = dict(zip(tasks, tasks[1:] + tasks[:1], strict=True))
+    for pair in pairs if is_cued and len(tasks) > 1 else ():
+        if pair.split == "seen":
+            yield pair, "wrong-prompt", by_task[following[pair.human_set]]
+
+
+def _errors(
+    policy: Policy, examples: Examples, pair: Pair, cue: Features | None
+) -> dict[str, float]:
+    settings, vectors = (
+        policy.settings,
+        vectors_of(examples.open(pair.robot_set), pair.robot_episode),
+    )
+    actions = vectors.pop(ACTION)
+    last = len(actions) - 1
+    starts = np.unique(np.linspace(min(1, last), last, _WINDOWS).astype(int))
+    history = np.maximum(starts[:, None] + np.arange(1 - settings.history_steps, 1), 0)
+    seen: dict[str, np.ndarray] = {key: rows[history] for key, rows in vectors.items()}
+    shown = history[:, -settings.image_history_steps :]
+    for camera in policy.spaces.images:
+        frames = np.unique(shown)
+        seen[camera] = examples.pictures(pair, frames.tolist())[frames.searchsorted(shown)]
+    prompt = None if cue is None else as_prompt(np.stack([cue] * len(starts)))
+    actor = Actor(policy, prompt, [seed_from(pair.robot_episode, int(each)) for each in starts])
+    plans = actor.plan_from({key: torch.from_numpy(rows) for key, rows in seen.items()})
+    ahead = starts[:, None] + np.arange(_HORIZON_STEPS)
+    recorded, inside = actions[ahead.clip(max=last)], ahead <= last
+    return {
+        "error": float(np.abs(plans[:, :_HORIZON_STEPS] - recorded)[inside].mean()),
+        "hold_still_error": float(
+            np.abs(vectors[LAST_ACTION][starts, None] - recorded)[inside].mean()
+        ),
+    }

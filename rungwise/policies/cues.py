@@ -1,0 +1,112 @@
+"""Tasks told by a cue: a frozen encoder's features of someone else's video, or of a caption.
+
+A cue is (tokens, size). It shows no action, and nothing aligns it in time with the robot's episode.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from rungwise.policies.conditioners import Chunks, Condition, Conditioner, Decoder, Memory
+from rungwise.policies.data import Batch, Demonstrations, Indices, Prompt
+from rungwise.policies.encoder import Scaler
+from rungwise.policies.layers import FeedForward, learned
+from rungwise.policies.settings import BatchSettings, PolicySettings
+from rungwise.policies.spaces import Spaces
+
+_KEY = "cue"
+
+
+def as_prompt(cues: NDArray[np.floating]) -> Prompt:
+    """(prompts, tokens, size) features, as `Policy.read` and an `Actor` take them."""
+    shape = cues.shape[:2]
+    features = torch.from_numpy(cues.astype(np.float32))
+    return Prompt({_KEY: features}, torch.empty(*shape, 0, 0), torch.ones(shape))
+
+
+class Cued(Conditioner):
+    """The cue's tokens side by side make one task vector, so the order of frames counts.
+
+    With layers, the live tokens also attend to each of them.
+    """
+
+    def __init__(self, spaces: Spaces, settings: PolicySettings, live_tokens: int) -> None:
+        super().__init__(spaces, settings, live_tokens)
+        if spaces.cue is None:
+            raise ValueError(f"the {settings.conditioner} conditioner needs spaces with a cue")
+        width, tokens = settings.width, spaces.cue.tokens
+        self.size += width
+        self.scaler = Scaler(spaces.cue.scale)
+        self.adapter = nn.Linear(len(spaces.cue.scale.centre), width)
+        self.summary = nn.Sequential(
+            nn.Linear(tokens * width, width), FeedForward(settings), nn.LayerNorm(width)
+        )
+        if settings.layers:
+            self.positions, self.decoder = learned(tokens, width), Decoder(settings, live_tokens)
+
+    def read(self, chunks: Chunks) -> Memory:
+        features, present = self.scaler(chunks.tokens[_KEY]), chunks.steps_left > 0
+        if self.training and self.settings.cue_noise:
+            features = features + self.settings.cue_noise * torch.randn_like(features)
+        tokens = self.adapter(features)
+        task = self.summary(tokens.flatten(1))[:, None]
+        if not self.settings.layers:
+            return Memory(task, present[:, :1], [])
+        memory = self.decoder.memorise(tokens + self.positions, present)
+        return Memory(task, present, memory.layers)
+
+    def forward(self, memory: Memory | None, live: Tensor, actions: Tensor | None) -> Condition:
+        assert memory
+        task, attention = memory.tokens[:, None].expand(-1, live.shape[1], -1, -1), None
+        if self.settings.layers:
+            live, attention = self.decoder(memory, live)
+        return Condition(torch.cat([live, task], dim=2).flatten(2), attention)
+
+
+@dataclass(frozen=True)
+class Cues:
+    features: NDArray[np.floating]  # (cues, tokens, size)
+    tasks: Indices  # (cues,), numbered as `Demonstrations.tasks`
+
+
+class CuedSampler:
+    """Draws batches. A group's windows are of one task, and its cue is any of that task's."""
+
+    def __init__(
+        self, data: Demonstrations, cues: Cues | None, policy: PolicySettings, batch: BatchSettings
+    ) -> None:
+        self.data, self.cues, self.policy, self.batch = data, cues, policy, batch
+        self._episode = np.repeat(np.arange(len(data.lengths)), data.lengths)
+        self._rows = _Groups(data.tasks[self._episode])
+        self._cues = _Groups(cues.tasks) if cues else None
+        if cues and (untold := np.setdiff1d(data.tasks, cues.tasks)).size:
+            raise ValueError(f"task {untold[0]} has demonstrations and no cue")
+
+    def __call__(self, rng: np.random.Generator) -> Batch:
+        data, tasks = self.data, rng.choice(self.data.tasks, self.batch.prompts)
+        rows = self._rows.draw(tasks, self.batch.windows, rng)
+        episodes = self._episode[rows]
+        steps, prompt = rows - data.starts[episodes], None
+        if self.cues and self._cues:
+            prompt = as_prompt(self.cues.features[self._cues.draw(tasks, 1, rng)[:, 0]])
+        return Batch(
+            data.observation(episodes, steps, self.policy),
+            data.next_actions(episodes, steps, self.policy.horizon_steps),
+            torch.ones(rows.shape),
+            prompt,
+        )
+
+
+class _Groups:
+    """The indices that share each label."""
+
+    def __init__(self, labels: Indices) -> None:
+        self._sorted, self._sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
+        self._starts = np.cumsum(self._sizes) - self._sizes
+
+    def draw(self, labels: Indices, count: int, rng: np.random.Generator) -> Indices:
+        picks = rng.integers(self._sizes[labels, None], size=(len(labels), count))
+        return self._sorted[self._starts[labels, None] + picks]

@@ -1,0 +1,161 @@
+"""Frozen pretrained encoders, which turn captions and videos into features once, before training."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from rungwise.core.digests import content_digest
+from rungwise.core.errors import ModelUnavailableError
+from rungwise.core.fingerprint import seed_from
+from rungwise.core.resources import Resources
+from rungwise.core.settings import Settings
+from rungwise.core.stage import Step
+
+if TYPE_CHECKING:
+    from rungwise.episodes import Dataset
+
+Features = NDArray[np.float32]
+# The names of encoders that need no download, for the `smoke` profile.
+PIXELS, WORDS = "pixels", "words"
+_FILES = ("*config.json", "model.safetensors", "tokenizer*", "special_tokens_map.json", "vocab.*")
+_THUMBNAIL_PX, _WORD_SIZE = 8, 64
+_FEATURES_FILE = "features.safetensors"
+
+
+class CueSettings(Settings):
+    video_encoder: str = "facebook/dinov2-small"
+    """A vision transformer's Hub id or folder. `pixels` is a thumbnail, and no encoder."""
+    frames: int = Field(8, ge=1, le=256)
+    """Of each clip, evenly spaced from its first to its last."""
+    frame_px: int = Field(112, ge=_THUMBNAIL_PX, le=1024)
+    grid: int = Field(2, ge=1, le=16)
+    """A frame's features are its patches' means over this many rows and columns."""
+    text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """A text encoder's Hub id or folder. `words` is a bag of words, and no encoder."""
+
+    def encoder_for(self, conditioner: str) -> str | None:
+        return {"video": self.video_encoder, "caption": self.text_encoder}.get(conditioner)
+
+    def identity(self, conditioner: str) -> dict[str, Any]:
+        """What decides the features, besides the encoder's revision and what it is shown."""
+        names = {"frames", "frame_px", "grid"} if conditioner == "video" else set()
+        return {"conditioner": conditioner, **self.model_dump(include=names)}
+
+
+def clip_of(
+    dataset: "Dataset", episode: int, camera: str, count: int, side_px: int
+) -> NDArray[np.uint8]:
+    """Evenly spaced frames of a recorded episode, from its first to its last."""
+    frames = np.linspace(0, dataset.episode(episode).length - 1, count).round()
+    distinct, order = np.unique(frames, return_inverse=True)
+    return dataset.pictures(episode, camera, distinct, (side_px, side_px))[order]
+
+
+def revision_of(name: str, resources: Resources) -> str:
+    """Which weights a Hub id or a folder means now."""
+    if name in (PIXELS, WORDS):
+        return name
+    if Path(name).is_dir():
+        return content_digest(resources.store, Path(name))
+    return resources.hub.pin(name)
+
+
+def embed_texts(
+    name: str, revision: str, resources: Resources, texts: Iterable[str]
+) -> dict[str, Features]:
+    """Each text's mean token. They are encoded singly, so that none depends on the others."""
+    if name == WORDS:
+        return {text: _bag_of_words(text) for text in texts}
+    import torch
+    import transformers
+
+    with _loading(name, revision, resources) as folder:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        encoder = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32).eval()
+    with torch.inference_mode():
+        tokens = {text: tokenizer(text, return_tensors="pt", truncation=True) for text in texts}
+        return {
+            text: encoder(**each).last_hidden_state[0].mean(dim=0).numpy()
+            for text, each in tokens.items()
+        }
+
+
+@dataclass(frozen=True)
+class VideoEncoder:
+    """It loads its weights when it is first called."""
+
+    settings: CueSettings
+    revision: str
+    resources: Resources
+
+    def __call__(self, frames: NDArray[np.uint8]) -> Features:
+        """From RGB (frames, height, width, 3) to (frames, size)."""
+        import torch
+        from torch.nn.functional import adaptive_avg_pool2d
+
+        pixels = torch.from_numpy(frames).permute(0, 3, 1, 2) / 255
+        if self.settings.video_encoder == PIXELS:
+            return adaptive_avg_pool2d(pixels, _THUMBNAIL_PX).flatten(1).numpy()
+        model, mean, spread = self._loaded
+        with torch.inference_mode():
+            scaled = ((pixels - mean) / spread).to(model.device, model.dtype)
+            tokens = model(pixel_values=scaled, interpolate_pos_encoding=True).last_hidden_state
+        side = self.settings.frame_px // model.config.patch_size
+        grid = tokens[:, -(side**2) :].float().mT.unflatten(2, (side, side))  # with no class token
+        return adaptive_avg_pool2d(grid, self.settings.grid).flatten(1).cpu().numpy()
+
+    def cached(
+        self,
+        step: Step[Any],
+        source: Mapping[str, Any],
+        clips: Callable[[], Iterable[NDArray[np.uint8]]],
+    ) -> Features:
+        """(clips, frames, size), kept in the store. `source` is all that decides the clips."""
+        from safetensors.numpy import load_file, save
+
+        def build(part: Step[Any]) -> None:
+            features = np.stack([self(frames) for frames in clips()]).astype(np.float16)
+            part.out.path(_FEATURES_FILE).write_bytes(save({"features": features}))
+
+        identity = {**self.settings.identity("video"), "encoder": self.revision, "clips": source}
+        stored = load_file(step.part(identity, build).path(_FEATURES_FILE))
+        return stored["features"].astype(np.float32)
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any, Any]:
+        import torch
+        import transformers
+
+        compute = self.resources.compute
+        with _loading(self.settings.video_encoder, self.revision, self.resources) as folder:
+            model = transformers.AutoModel.from_pretrained(
+                folder, dtype=compute.torch_dtype(), attn_implementation="eager"
+            )
+            colours = json.loads((folder / "preprocessor_config.json").read_bytes())
+        mean, spread = (torch.tensor(colours[f"image_{k}"])[:, None, None] for k in ("mean", "std"))
+        model = getattr(model, "vision_model", model)  # CLIP and SigLIP come with a text tower
+        return model.to(compute.torch_device()).eval(), mean, spread
+
+
+@contextmanager
+def _loading(name: str, revision: str, resources: Resources) -> Iterator[Path]:
+    import transformers
+
+    transformers.utils.logging.disable_progress_bar()
+    try:
+        yield Path(name) if Path(name).is_dir() else resources.hub.download(name, revision, _FILES)
+    except (OSError, ValueError) as error:
+        raise ModelUnavailableError(f"The encoder '{name}' does not load: {error}") from error
+
+
+def _bag_of_words(text: str) -> Features:
+    rngs = (np.random.default_rng(seed_from(word)) for word in text.lower().split() or [""])
+    return np.mean([rng.standard_normal(_WORD_SIZE, np.float32) for rng in rngs], axis=0)  # type: ignore[no-any-return]

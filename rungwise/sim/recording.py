@@ -1,0 +1,48 @@
+"""Keeping simulated episodes. An episode is a seed and actions, which replay exactly."""
+
+import base64
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rungwise.core.stage import S, Step
+from rungwise.sim.robot import Robot
+
+Job = TypeVar("Job")
+_GRID = 1000
+
+
+def on_grid(actions: NDArray[Any]) -> NDArray[np.float64]:
+    """Clipped, and rounded to thousandths. Actions that are taken so are stored without loss."""
+    steps = np.rint(np.minimum(np.maximum(actions, -1), 1) * _GRID, dtype=float)
+    return np.asarray(steps / _GRID)
+
+
+def packed(actions: NDArray[Any]) -> str:
+    return base64.b64encode(np.rint(_GRID * actions).astype("<i2").tobytes()).decode()
+
+
+def unpacked(text: str, action_size: int) -> NDArray[np.float64]:
+    return np.frombuffer(base64.b64decode(text), "<i2").reshape(-1, action_size) / _GRID
+
+
+def journalled(
+    step: Step[S],
+    identity: Mapping[str, Any],
+    jobs: Mapping[str, Job],
+    work: Callable[[Job], dict[str, Any]],
+    label: str,
+) -> dict[str, Any]:
+    """Each job's outcome by its key. Only what no earlier run has finished is worked on."""
+    with step.journal(identity) as journal:
+        entries = journal.read(jobs)
+        missing = [key for key in jobs if key not in entries]
+        outcomes = step.resources.get(Robot).map(work, [jobs[key] for key in missing])
+        with step.resources.progress.task(label, len(jobs), len(entries)) as advance:
+            for key, outcome in zip(missing, outcomes, strict=True):
+                journal.append(key, outcome)
+                entries[key] = outcome
+                advance(1)
+    return entries
