@@ -1,14 +1,19 @@
 """The robot resource: how benchmarks get an environment, and how many run at once."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from importlib.metadata import version
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from pydantic import PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
+from rungwise.core.errors import RungwiseError, UsageError
 from rungwise.core.settings import Settings
+from rungwise.core.store import Store
+from rungwise.remote.addresses import ROBOT_KEY, Address, KeyVariable
 
 if TYPE_CHECKING:
+    from rungwise.remote.robot.claim import Claim
     from rungwise.sim.environment import TabletopEnv, Task
 
 Job = TypeVar("Job")
@@ -20,10 +25,24 @@ _JOBS_AHEAD = 32  # of the caller, for each worker; outcomes can be whole films
 
 
 class Robot(Settings):
-    """The MuJoCo simulator. Importing this class does not import MuJoCo."""
+    """The MuJoCo simulator, or a remote robot. Importing this class does not import MuJoCo.
+
+    Only scored rollouts go to a remote robot, through `claimed`. Demonstrations and their replays
+    need the simulator's state, so `environment`, `map` and `identity` are always the simulator's.
+    """
 
     workers: PositiveInt | None = None
     """Processes that simulate at once. By default, one for each core."""
+    address: Address | None = None
+    """ws://HOST:PORT of a robot that `rungwise serve` runs. Rollouts are then played on it."""
+    api_key_env: KeyVariable = ROBOT_KEY
+    """The environment variable that holds its key."""
+    timeout_s: PositiveFloat = 10
+    """How long it may take over one step."""
+    operator_timeout_s: PositiveFloat = 900
+    """How long its operator may take to set a scene, or to judge one."""
+    videos: bool = True
+    """Keep what its cameras saw of every rollout."""
 
     @property
     def identity(self) -> dict[str, str | int]:
@@ -34,6 +53,39 @@ class Robot(Settings):
         from rungwise.sim.environment import TabletopEnv
 
         return TabletopEnv(task, image_px=image_px, max_steps=max_steps)
+
+    def remote_identity(self, store: Store) -> dict[str, Any]:
+        """A remote robot's name and limits, for the identity of rollouts; or else nothing."""
+        if self.address is None:
+            return {}
+        from rungwise.remote.client import greeting_of
+
+        greeting, fault = greeting_of(store, self.address, self.api_key_env)
+        if greeting.get("serves") != "robot":
+            raise RungwiseError(fault or f"{self.address} is not a robot. See `rungwise serve`.")
+        return {"remote": greeting}
+
+    def claimed(self) -> AbstractContextManager["Robot | Claim"]:
+        """Where rollouts are played: the simulator, or the remote robot under its lock."""
+        return self.claimed_remote() if self.address else nullcontext(self)
+
+    @contextmanager
+    def claimed_remote(self) -> Iterator["Claim"]:
+        from rungwise.remote.robot.claim import Claim
+
+        if self.address is None:
+            raise UsageError("Set robot.address to where a robot is served.")
+        waits_s = self.timeout_s, self.operator_timeout_s
+        with closing(Claim(self.address, self.api_key_env, *waits_s, self.videos)) as claim:
+            claim.take()
+            yield claim
+
+    def stop(self) -> None:
+        """As `Claim.stop`. The simulator moves only when it is stepped."""
+
+    def refuse_remote(self, benchmark: str) -> None:
+        if self.address:
+            raise UsageError(f"{benchmark} runs only in the simulator. Unset robot.address.")
 
     def map(self, work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> Iterator[Outcome]:
         """Each job's outcome, in order and as soon as it is ready, from all the workers."""

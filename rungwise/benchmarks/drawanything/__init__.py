@@ -27,10 +27,13 @@ from rungwise.core.request import Profile
 from rungwise.core.resources import Resources
 from rungwise.core.settings import Settings
 from rungwise.core.stage import Evaluation, Stage
+from rungwise.policies import outside
 
 if TYPE_CHECKING:
+    from rungwise.core.replays import Replay
     from rungwise.core.results import Result
     from rungwise.core.sections import Section
+    from rungwise.policies.outside.serving import Served
 
 __all__ = ["BENCHMARK"]
 
@@ -53,13 +56,17 @@ class DrawAnything(Benchmark[DrawAnythingSettings]):
         return stages()
 
     def accepts(self, model: Model) -> bool:
-        return model.is_reference or model.spec in MODELS or model.spec in SWEEP
+        return model.is_reference or model.spec in (*MODELS, *SWEEP) or outside.is_outside(model)
 
     def model_settings(self, model: Model) -> type[Settings]:
+        if outside.is_outside(model):
+            return outside.OutsideSettings
         return Settings if model.is_reference else ModelChanges
 
     def identify(self, evaluation: Evaluation[DrawAnythingSettings]) -> ModelIdentity:
         """The weights are made here, so only a pretrained backbone has a revision."""
+        if outside.is_outside(evaluation.model):
+            return outside.identify(evaluation)
         backbone = None if evaluation.model.is_reference else recipe_for(evaluation).policy.backbone
         if backbone is None:
             return ModelIdentity()
@@ -86,6 +93,17 @@ class DrawAnything(Benchmark[DrawAnythingSettings]):
         from rungwise.benchmarks.drawanything.sections import sections
 
         return list(sections(results))
+
+    def replays(self, result: "Result", resources: Resources) -> Sequence["Replay | None"]:
+        from rungwise.benchmarks.drawanything.replays import replays
+
+        return replays(result, resources)
+
+    def served(self, evaluation: Evaluation[DrawAnythingSettings], run: str) -> "Served":
+        from rungwise.benchmarks.drawanything.learning import load_policy
+        from rungwise.policies.outside.serving import Served
+
+        return Served(load_policy(evaluation, run))
 
     def export(self, result: "Result", folder: Path, resources: Resources) -> None:
         from rungwise.benchmarks.drawanything.export import export

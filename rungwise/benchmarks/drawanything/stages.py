@@ -20,7 +20,7 @@ from rungwise.core.digests import content_digest
 from rungwise.core.fingerprint import code_digest
 from rungwise.core.scoring import trials_stage
 from rungwise.core.stage import Evaluation, Stage, Step
-from rungwise.policies import ACTING_SETTINGS
+from rungwise.policies import ACTING_SETTINGS, outside
 from rungwise.training.runs import record_runs
 
 # Raise one when its results change. tests/benchmarks/drawanything/test_versions.py tells when.
@@ -67,7 +67,7 @@ def stages() -> list[Stage[DrawAnythingSettings]]:
         Stage(
             name="rollouts",
             description="One row is one attempt at a drawing: its start and its actions.",
-            build=_deferred("rollouts", "build_rollouts"),
+            build=_build_rollouts,
             identity=_rollouts_identity,
             needs=(*data, "policy"),
         ),
@@ -92,7 +92,10 @@ def training_identity(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str,
 def acting_identity(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str, Any]:
     """All that decides one rollout, besides its task and the weights."""
     model = evaluation.model
-    drawer = {"reference": model.spec} if model.is_reference else acting_settings(evaluation)
+    if outside.is_outside(model):
+        drawer = outside.identity(evaluation)
+    else:
+        drawer = {"reference": model.spec} if model.is_reference else acting_settings(evaluation)
     return {**drawer, "max_steps": evaluation.settings.max_steps, "version": VERSIONS["rollouts"]}
 
 
@@ -120,13 +123,20 @@ def _prompts_identity(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str,
 
 
 def _build_policy(step: Step[DrawAnythingSettings]) -> None:
-    if step.evaluation.model.is_reference:
+    if step.evaluation.model.is_reference or outside.is_outside(step.evaluation.model):
         record_runs(step.out, {})
     else:
         _deferred("learning", "build_policy")(step)
 
 
+def _build_rollouts(step: Step[DrawAnythingSettings]) -> None:
+    module = "live" if outside.is_outside(step.evaluation.model) else "rollouts"
+    _deferred(module, "build_rollouts")(step)
+
+
 def _policy_identity(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str, Any]:
+    if outside.is_outside(evaluation.model):
+        return {"outside": True}
     if evaluation.model.is_reference:
         return {"reference": evaluation.model.spec}
     return {**training_identity(evaluation), "seeds": evaluation.settings.seeds}

@@ -24,8 +24,11 @@ from rungwise.core.request import Profile
 from rungwise.core.resources import Resources
 from rungwise.core.results import Result
 from rungwise.core.sections import Section
+from rungwise.core.settings import Settings
 from rungwise.core.stage import Evaluation, Stage
+from rungwise.episodes.iphumi.layout import is_iphumi
 from rungwise.episodes.settings import HUB_PREFIX, SAMPLE, hub_source
+from rungwise.policies import outside
 
 
 def _error(name: str) -> Metric:
@@ -51,9 +54,15 @@ class Episodes(Benchmark[EpisodesSettings]):
 
     def accepts(self, model: Model) -> bool:
         is_given = model.kind == GIVEN and bool(model.name)
-        return model.is_reference or model.spec in (TRAINED, HOLD_STILL) or is_given
+        is_ours = model.is_reference or model.spec in (TRAINED, HOLD_STILL) or is_given
+        return is_ours or outside.is_outside(model)
+
+    def model_settings(self, model: Model) -> type[Settings]:
+        return outside.OutsideSettings if outside.is_outside(model) else Settings
 
     def identify(self, evaluation: Evaluation[EpisodesSettings]) -> ModelIdentity:
+        if outside.is_outside(evaluation.model):
+            return outside.identify(evaluation)
         if evaluation.model.kind != GIVEN:
             return ModelIdentity()
         return ModelIdentity(revision=content_digest(evaluation.store, Path(evaluation.model.name)))
@@ -73,11 +82,15 @@ class Episodes(Benchmark[EpisodesSettings]):
 
     def recognises(self, path: Path) -> bool:
         marks = ("meta/info.json", "meta/episodes", "meta/episodes.jsonl", "data/chunk-000")
-        return any((path / mark).exists() for mark in marks)
+        return any((path / mark).exists() for mark in marks) or is_iphumi(path)
 
     def check(self, path: Path, options: Mapping[str, Any]) -> CheckReport:
         from rungwise.benchmarks.episodes.data import check_folder
 
+        if is_iphumi(path) and not (path / "meta").exists():
+            from rungwise.episodes.iphumi.survey import check
+
+            return check(path, options)
         return check_folder(path, options)
 
     def sections(self, results: Sequence[Result]) -> Sequence[Section]:

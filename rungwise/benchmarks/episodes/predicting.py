@@ -1,10 +1,10 @@
 """The stage `predictions`: from recorded observations, the actions that a model would take next."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pyarrow as pa
@@ -42,6 +42,12 @@ class Windows:
     starts: Array
     horizon_steps: int
 
+    @classmethod
+    def of(cls, dataset: Dataset, split: Split, episode: int, settings: EpisodesSettings) -> Self:
+        actions = dataset.vectors(episode, split.actions)
+        starts = np.arange(1, len(actions), settings.stride_steps)
+        return cls(episode, actions, starts, settings.horizon_steps)
+
     @property
     def recorded(self) -> Array:
         """(windows, horizon, joints), and NaN past the episode's end."""
@@ -62,17 +68,28 @@ def holding_still(last: Array, settings: EpisodesSettings) -> Array:
 
 
 def build_predictions(step: Step[EpisodesSettings]) -> None:
-    settings, dataset, split = step.settings, dataset_of(step), read_split(step.inputs["split"])
-    predictors = _predictors(step, dataset, split)
-    episodes = sorted(list(split.held_out)[: step.evaluation.request.limit])
+    split = read_split(step.inputs["split"])
+    predictors = _predictors(step, dataset_of(step), split)
+    write_predictions(step, scored_episodes(step, split), predictors)
+
+
+def scored_episodes(step: Step[EpisodesSettings], split: Split) -> list[int]:
+    return sorted(list(split.held_out)[: step.evaluation.request.limit])
+
+
+def write_predictions(
+    step: Step[EpisodesSettings],
+    episodes: Sequence[int],
+    predictors: Mapping[int | None, Predictor],
+) -> None:
+    dataset, split = dataset_of(step), read_split(step.inputs["split"])
     with (
         pq.ParquetWriter(step.out.path(PREDICTIONS_FILE), _SCHEMA, compression="zstd") as writer,
         step.resources.progress.task("predicting", len(episodes)) as advance,
     ):
         for episode in episodes:
-            actions = dataset.vectors(episode, split.actions)
-            starts = np.arange(1, len(actions), settings.stride_steps)
-            windows = Windows(episode, actions, starts, settings.horizon_steps)
+            windows = Windows.of(dataset, split, episode, step.settings)
+            starts = windows.starts
             for seed, predict in predictors.items():
                 arrays = (predict(windows), windows.recorded, windows.last)
                 flat = [list(array.reshape(len(starts), -1).astype(np.float32)) for array in arrays]

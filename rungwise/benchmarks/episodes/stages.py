@@ -1,13 +1,14 @@
 """The stages of `episodes`, and what decides each. Their work is imported when it runs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from rungwise.benchmarks.episodes.settings import GIVEN, TRAINED, EpisodesSettings
 from rungwise.core.fingerprint import code_digest
 from rungwise.core.scoring import trials_stage
-from rungwise.core.stage import Check, Evaluation, Stage
+from rungwise.core.stage import Check, Evaluation, Stage, Step
 from rungwise.episodes.settings import INGESTION_CHECKS, later
+from rungwise.policies import outside
 
 # Raise these by hand when results change; a test pins what each version gives.
 TRAINING_VERSION = 1
@@ -37,7 +38,29 @@ def _policy_identity(evaluation: Evaluation[EpisodesSettings]) -> Mapping[str, A
         return training_identity(evaluation) | _settings(evaluation, "seeds")
     if evaluation.model.kind == GIVEN:
         return {"given": evaluation.model_identity.revision}
+    if outside.is_outside(evaluation.model):
+        return {"outside": True}
     return {"reference": evaluation.model.spec}
+
+
+def predicting_identity(evaluation: Evaluation[EpisodesSettings]) -> dict[str, Any]:
+    policy = outside.identity(evaluation) if outside.is_outside(evaluation.model) else {}
+    return {
+        **_settings(evaluation, "action_kind", "horizon_steps", "stride_steps"),
+        **(policy and policy | {"epoch": evaluation.request.epoch}),
+        "kind": evaluation.model.kind,
+        "version": PREDICTION_VERSION,
+    }
+
+
+def _work(module: str, function: str) -> Callable[[Step[EpisodesSettings]], Any]:
+    """The module's function, or for an outside policy its namesake in `live`."""
+
+    def work(step: Step[EpisodesSettings]) -> Any:
+        chosen = "live" if outside.is_outside(step.evaluation.model) else module
+        return later(f"{__package__}.{chosen}", function)(step)
+
+    return work
 
 
 STAGES: tuple[Stage[EpisodesSettings], ...] = (
@@ -70,21 +93,19 @@ STAGES: tuple[Stage[EpisodesSettings], ...] = (
     Stage(
         name="predictions",
         description="One row is the actions predicted from one observation of a held-out episode.",
-        build=later(f"{__package__}.predicting", "build_predictions"),
+        build=_work("predicting", "build_predictions"),
         identity=lambda evaluation: {
-            **_settings(evaluation, "action_kind", "horizon_steps", "stride_steps"),
-            "kind": evaluation.model.kind,
+            **predicting_identity(evaluation),
             "limit": evaluation.request.limit,
-            "version": PREDICTION_VERSION,
         },
         needs=("episodes", "split", "policy"),
     ),
     trials_stage(
-        later(f"{__package__}.scoring", "score"),
+        _work("scoring", "score"),
         description="One row is one joint over one held-out episode.",
         identity=lambda evaluation: {
             **_settings(evaluation, "action_kind", "horizon_steps", "stride_steps"),
-            "code": code_digest(f"{__package__}.scoring"),
+            "code": code_digest(f"{__package__}.scoring", f"{__package__}.live"),
         },
         needs=("episodes", "split", "predictions"),
     ),

@@ -17,11 +17,16 @@ from rungwise.core.fingerprint import fingerprint
 from rungwise.core.model import REFERENCES, Model, ModelIdentity
 from rungwise.core.request import Profile
 from rungwise.core.resources import Resources
+from rungwise.core.settings import Settings
 from rungwise.core.stage import Evaluation, Stage
+from rungwise.policies import outside
 
 if TYPE_CHECKING:
+    from rungwise.benchmarks.libero.environment import LiberoTask
+    from rungwise.core.replays import Replay
     from rungwise.core.results import Result
     from rungwise.core.sections import Section
+    from rungwise.policies.outside.serving import Served
 
 _SMOKE_TASKS = 3
 
@@ -45,11 +50,16 @@ class Libero(Benchmark[LiberoSettings]):
 
     def accepts(self, model: Model) -> bool:
         has_set = model.kind in MODELS and model.name in self.training_sets
-        return model.is_reference or model.spec in MODELS or has_set
+        return model.is_reference or model.spec in MODELS or has_set or outside.is_outside(model)
+
+    def model_settings(self, model: Model) -> type[Settings]:
+        return outside.OutsideSettings if outside.is_outside(model) else Settings
 
     def identify(self, evaluation: Evaluation[LiberoSettings]) -> ModelIdentity:
         """The weights are made here, so only their pretrained parts have revisions."""
         settings, model, pretrained = evaluation.settings, evaluation.model, {}
+        if outside.is_outside(model):
+            return outside.identify(evaluation)
         if model.kind == "language":
             pretrained["text_encoder"] = settings.text_encoder
         if settings.policy.backbone and not model.is_reference and model.kind != "blind":
@@ -81,6 +91,23 @@ class Libero(Benchmark[LiberoSettings]):
         from rungwise.benchmarks.libero.sections import sections
 
         return list(sections(results))
+
+    def replays(self, result: "Result", resources: Resources) -> Sequence["Replay | None"]:
+        from rungwise.benchmarks.libero.replays import replays
+
+        if "remote" in result.artifact("rollouts").manifest.identity:  # it has the robot's videos
+            return super().replays(result, resources)
+        return replays(result, resources)
+
+    def served(self, evaluation: Evaluation[LiberoSettings], run: str) -> "Served":
+        from rungwise.benchmarks.libero.serving import served
+
+        return served(evaluation, run)
+
+    def task_from(self, described: Mapping[str, Any]) -> "LiberoTask":
+        from rungwise.benchmarks.libero.environment import LiberoTask
+
+        return LiberoTask.from_described(described)
 
     def export(self, result: "Result", folder: Path, resources: Resources) -> None:
         from rungwise.benchmarks.libero.export import export

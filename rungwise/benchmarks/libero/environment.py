@@ -4,12 +4,14 @@ from rungwise.sim.environment import TabletopEnv
 env = TabletopEnv(LiberoTask(read_problem(Path("turn_on_the_stove.bddl"))))
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from rungwise.benchmarks.libero import layout
-from rungwise.benchmarks.libero.bddl import read_problem
+from rungwise.benchmarks.libero.bddl import dumps, loads, read_problem
 from rungwise.benchmarks.libero.problem import Problem
 from rungwise.benchmarks.libero.rules import Referee
 from rungwise.benchmarks.libero.scenes import beyond_us, scene_of
@@ -28,6 +30,15 @@ class LiberoTask:
     def __post_init__(self) -> None:
         for _, cause in beyond_us(self.problem):
             raise RungwiseError(f"'{self.problem.language}' cannot be simulated: {cause}")
+
+    def described(self) -> dict[str, Any]:
+        """What a remote robot is told. Both suites' tasks are built alike, so either name does."""
+        stated = {"bddl": dumps(self.problem), "jitter_m": self.jitter_m}
+        return {"benchmark": "libero-combination", "instruction": self.problem.language, **stated}
+
+    @classmethod
+    def from_described(cls, described: Mapping[str, Any]) -> Self:
+        return cls(loads(str(described["bddl"])), float(described["jitter_m"]))
 
     @property
     def scene(self) -> Scene:

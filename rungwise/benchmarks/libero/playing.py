@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -17,10 +17,14 @@ from rungwise.benchmarks.libero.settings import LiberoSettings
 from rungwise.core.artifact import Artifact, Draft
 from rungwise.core.findings import Finding
 from rungwise.core.stage import Step
+from rungwise.remote.environment import RemoteEnv
 from rungwise.sim import Robot
 from rungwise.sim.arm import ACTION_SIZE
 from rungwise.sim.environment import TabletopEnv
 from rungwise.sim.poses import Floats
+
+if TYPE_CHECKING:
+    from rungwise.remote.robot.claim import Claim
 
 EPISODES_FILE = "episodes.parquet"
 Job = TypeVar("Job")
@@ -34,6 +38,7 @@ class Simulator:
     robot: Robot
     jitter_m: float
     max_steps: int
+    arm: "Robot | Claim | None" = None  # where episodes start, if not in the robot's simulator
 
     @classmethod
     def of(cls, step: Step[LiberoSettings]) -> "Simulator":
@@ -41,9 +46,9 @@ class Simulator:
 
     def start(self, problem: Problem, seed: int) -> TabletopEnv:
         task = LiberoTask(problem, self.jitter_m)
-        env = self.robot.environment(task, image_px=None, max_steps=self.max_steps)
+        env = (self.arm or self.robot).environment(task, image_px=None, max_steps=self.max_steps)
         env.reset(seed=seed)
-        return env
+        return cast(TabletopEnv, env)  # a remote one lacks only `world`, which no policy sees
 
     def replay(self, problem: Problem, episode: "Episode") -> Iterator[TabletopEnv]:
         """The environment before each action, and after the last."""
@@ -61,6 +66,7 @@ class Episode:
     intended: Floats  # the same, before any noise
     metrics: Mapping[str, float]
     start_faults: Mapping[str, str] = field(default_factory=dict)  # by code
+    video: str | None = None  # from a remote robot, as `RemoteEnv.video` gives it
 
     def to_json(self) -> dict[str, Any]:
         both = np.rint(_GRID * np.stack([self.actions, self.intended])).astype("<i2")
@@ -70,7 +76,7 @@ class Episode:
             "both": text,
             "metrics": self.metrics,
             "faults": self.start_faults,
-        }
+        } | ({"video": self.video} if self.video else {})
 
     @classmethod
     def from_json(cls, entry: Mapping[str, Any]) -> "Episode":
@@ -85,7 +91,10 @@ class Play:
 
     def __init__(self, simulator: Simulator, problem: Problem, seed: int) -> None:
         self.seed, self.env, self.is_over = seed, simulator.start(problem, seed), False
-        faults = faults_at_start(problem, self.env.world, simulator.jitter_m)
+        self._remote = self.env if isinstance(self.env, RemoteEnv) else None
+        faults = (
+            () if self._remote else faults_at_start(problem, self.env.world, simulator.jitter_m)
+        )
         self._start_faults = {code: cause for code, _, cause in faults}
         self._steps: list[tuple[Floats, Floats]] = []
         self._metrics: dict[str, float] = {}
@@ -105,7 +114,8 @@ class Play:
     @property
     def episode(self) -> Episode:
         taken, intended = np.array(self._steps).swapaxes(0, 1)
-        return Episode(self.seed, taken, intended, self._metrics, self._start_faults)
+        video = self._remote.video() if self._remote else None
+        return Episode(self.seed, taken, intended, self._metrics, self._start_faults, video)
 
 
 def journalled(

@@ -25,6 +25,7 @@ from rungwise.benchmarks.libero.stages import simulating_identity
 from rungwise.benchmarks.libero.tasks import Task
 from rungwise.core.fingerprint import fingerprint, seed_from
 from rungwise.core.stage import Step
+from rungwise.policies.outside import is_outside
 from rungwise.sim.arm import ACTION_SIZE
 from rungwise.training.runs import runs_of
 
@@ -45,6 +46,10 @@ class Batch:
         return [seed_from("rollout", self.task.key, sample) for sample in self.samples]
 
     @property
+    def condition(self) -> str | None:
+        return None if self.shown is self.task else WRONG_PROMPT
+
+    @property
     def key(self) -> str:
         prompts = [prompt.to_json() for prompt in self.prompts]
         return fingerprint([self.seeds, self.shown.key, self.shown.problem.language, prompts])
@@ -54,7 +59,7 @@ Player = Callable[[Batch], list[Episode]]
 
 
 def build_rollouts(step: Step[LiberoSettings]) -> None:
-    batches, spec, rows = list(_batches(step)), step.evaluation.model.spec, []
+    batches, spec, rows = list(planned_batches(step)), step.evaluation.model.spec, []
     jobs = {batch.key: batch for batch in batches}
     for train_seed, run in runs_of(step.inputs["policy"]).items() or [(None, None)]:
         player: Player = partial(play_as_reference, Simulator.of(step), spec)
@@ -68,10 +73,9 @@ def build_rollouts(step: Step[LiberoSettings]) -> None:
         }
         entries = journalled(step, identity, jobs, partial(_entry, player), "rolling out")
         for batch in batches:
-            condition = None if batch.shown is batch.task else WRONG_PROMPT
             for sample, entry in zip(batch.samples, entries[batch.key]["episodes"], strict=True):
                 episode = Episode.from_json(entry)
-                rows.append((episode, batch.task.name, condition, sample, train_seed))
+                rows.append((episode, batch.task.name, batch.condition, sample, train_seed))
     episodes, task, conditions, samples, seeds = zip(*rows, strict=True)
     write_episodes(
         step.out, episodes, task=task, condition=conditions, sample=samples, train_seed=seeds
@@ -102,7 +106,7 @@ def another_goal(task: Task, among: Sequence[Task]) -> Task | None:
     )
 
 
-def _batches(step: Step[LiberoSettings]) -> Iterator[Batch]:
+def planned_batches(step: Step[LiberoSettings]) -> Iterator[Batch]:
     selection, samples = selection_of(step), range(step.settings.rollouts)
     is_prompted = not step.evaluation.model.is_reference
     demonstrations = demonstrations_in(step.inputs["demonstrations"]) if is_prompted else {}
@@ -115,8 +119,10 @@ def _batches(step: Step[LiberoSettings]) -> Iterator[Batch]:
         for first in samples[::AT_ONCE]:
             yield batch(task, samples[first : first + AT_ONCE], task)
     trained_on = [task for task in selection.training if task.key in demonstrations]
+    # Nothing says what an outside policy was trained on, so any evaluated task will do for it.
+    others = selection.evaluated if is_outside(step.evaluation.model) else trained_on
     for task in selection.evaluated:
-        if task.held_out and (wrong := another_goal(task, trained_on)):
+        if task.held_out and (wrong := another_goal(task, others)):
             yield batch(task, samples[:AT_ONCE], wrong)
 
 

@@ -9,13 +9,14 @@ from typing import Any
 
 from rungwise.benchmarks.libero import declarations as declared
 from rungwise.benchmarks.libero.bddl import task_files
-from rungwise.benchmarks.libero.settings import LiberoSettings, recipe_for
+from rungwise.benchmarks.libero.settings import MODELS, LiberoSettings, recipe_for
 from rungwise.benchmarks.libero.tasks import Task
 from rungwise.core.digests import content_digest
 from rungwise.core.fingerprint import code_digest
 from rungwise.core.scoring import trials_stage
 from rungwise.core.stage import Evaluation, Stage, Step
 from rungwise.core.trials import Scope, Trial
+from rungwise.policies import outside
 from rungwise.sim import Robot
 from rungwise.training.runs import record_runs
 
@@ -62,7 +63,9 @@ def stages(generate: Callable[[], Sequence[Task]]) -> list[Stage[LiberoSettings]
         ),
         trials_stage(
             _score,
-            identity=lambda run: _rollouts_identity(run) | {"code": _code("scoring", "tasks")},
+            identity=lambda run: (
+                _rollouts_identity(run) | {"code": _code("scoring", "tasks", "live")}
+            ),
             needs=("tasks", "rollouts"),
         ),
     ]
@@ -82,6 +85,12 @@ def demonstrating_identity(run: Run) -> dict[str, Any]:
         **run.settings.model_dump(include={"demonstrations", "action_noise"}),
         "version": declared.VERSIONS["demonstrations"],
     }
+
+
+def live_identity(run: Run) -> dict[str, Any]:
+    """The outside policy and the remote robot. Empty if there is neither."""
+    policy = outside.identity(run) if outside.is_outside(run.model) else {}
+    return policy | run.resources.get(Robot).remote_identity(run.store)
 
 
 def training_identity(run: Run) -> dict[str, Any]:
@@ -113,7 +122,7 @@ def _tasks_identity(run: Run) -> dict[str, Any]:
 
 def _selection_identity(run: Run) -> dict[str, Any]:
     return {
-        "training_set": None if run.model.is_reference else run.model.name,
+        "training_set": run.model.name if run.model.kind in MODELS else None,
         "is_smoke": run.request.profile == "smoke",
         "seen_tasks": run.settings.seen_tasks,
         "limit": run.request.limit,
@@ -122,14 +131,17 @@ def _selection_identity(run: Run) -> dict[str, Any]:
 
 
 def _policy_identity(run: Run) -> dict[str, Any]:
+    if outside.is_outside(run.model):
+        return {"outside": True}
     if run.model.is_reference:
         return {"reference": run.model.spec}
     return training_identity(run) | _selection_identity(run) | {"seeds": run.settings.seeds}
 
 
 def _rollouts_identity(run: Run) -> dict[str, Any]:
-    own = {"spec": run.model.spec, "rollouts": run.settings.rollouts, "epoch": run.request.epoch}
-    return demonstrating_identity(run) | _selection_identity(run) | own
+    spec = None if outside.is_outside(run.model) else run.model.spec  # no path or address
+    own = {"spec": spec, "rollouts": run.settings.rollouts, "epoch": run.request.epoch}
+    return demonstrating_identity(run) | _selection_identity(run) | own | live_identity(run)
 
 
 def _code(*modules: str) -> str:
@@ -143,7 +155,7 @@ def _build_demonstrations(step: Step[LiberoSettings]) -> None:
 
 
 def _build_policy(step: Step[LiberoSettings]) -> None:
-    if step.evaluation.model.is_reference:
+    if step.evaluation.model.kind not in MODELS:
         record_runs(step.out, {})
     else:
         from rungwise.benchmarks.libero.learning import build_policy
@@ -152,12 +164,12 @@ def _build_policy(step: Step[LiberoSettings]) -> None:
 
 
 def _build_rollouts(step: Step[LiberoSettings]) -> None:
-    from rungwise.benchmarks.libero.rollouts import build_rollouts
+    from rungwise.benchmarks.libero import live, rollouts
 
-    build_rollouts(step)
+    (live if live_identity(step.evaluation) else rollouts).build_rollouts(step)
 
 
 def _score(step: Step[LiberoSettings]) -> tuple[list[Trial], Scope]:
-    from rungwise.benchmarks.libero.scoring import score
+    from rungwise.benchmarks.libero import live, scoring
 
-    return score(step)
+    return live.score(step) if live.LIVE_FILE in step.inputs["rollouts"] else scoring.score(step)

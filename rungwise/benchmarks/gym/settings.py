@@ -1,0 +1,89 @@
+"""Which environment, on which rungs, and where it runs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from rungwise.core.request import Profile
+from rungwise.core.settings import Settings, merged
+from rungwise.remote.addresses import ENVIRONMENT_KEY, KeyVariable, checked_address, is_address
+
+SAMPLE, ROBOT = "sample", "robot"
+_SAMPLE_ENV = f"{Path(__file__).with_name('sample.py')}:Reach"
+_SAMPLE_RADII = {"wide": 0.3, "narrow": 0.15, "tight": 0.05}
+
+
+class Rung(Settings):
+    """What one rung lays over the benchmark's settings of the same names."""
+
+    env: str | None = None
+    kwargs: dict[str, Any] = {}
+    options: dict[str, Any] = {}
+    instruction: str | None = None
+
+
+class GymSettings(Settings):
+    env: str = Field(SAMPLE, min_length=1)
+    """An id, MODULE:NAME, FILE.py:NAME, the ws:// address of a served one, or `robot`."""
+    kwargs: dict[str, Any] = {}
+    """For making it."""
+    options: dict[str, Any] = {}
+    """For resetting it."""
+    instruction: str | None = None
+    """The policy's prompt. By default the environment's own, if it has one."""
+    rungs: dict[str, Rung] = {}
+    """Variants by name, easiest first. Each may change the four settings above."""
+    episodes: PositiveInt = 50
+    """On each rung."""
+    first_seed: NonNegativeInt = 1000
+    """Episodes are reset with this seed and those after it."""
+    max_steps: PositiveInt | None = None
+    """By default the environment's own limit, or else 1000."""
+    success_return: float | None = Field(None, allow_inf_nan=False)
+    """An episode with this return succeeds. By default the environment says which do."""
+    rank_by: Literal["success", "return", "best_reward"] = "success"
+    videos: NonNegativeInt = 10
+    """The first so many seeds of each rung are filmed, for the report and the Arena."""
+    env_python: str | None = None
+    """The Python, or the virtual environment, to run it in. By default this process."""
+    step_timeout_s: PositiveFloat = 60
+    """How long a step in another process may take. A reset may take ten times as long."""
+    server_key_env: KeyVariable = ENVIRONMENT_KEY
+    """The environment variable that holds a served environment's key."""
+
+    @model_validator(mode="after")
+    def _refuse_what_would_be_ignored(self) -> Self:
+        if any(is_address(r.env or "") or r.env == ROBOT for r in self.rungs.values()):
+            raise ValueError("an address or `robot` is for `env` itself, and not for one rung.")
+        if is_address(self.env):
+            checked_address(self.env)
+            if self.kwargs or self.options or self.instruction or self.rungs or self.env_python:
+                raise ValueError("a served environment is set up where `rungwise serve` runs.")
+        if self.env == ROBOT and not all(task["instruction"] for task in self.tasks.values()):
+            raise ValueError("the robot's operator needs an `instruction` for each task.")
+        return self
+
+    @property
+    def name(self) -> str:
+        if self.env == SAMPLE and any(rung.env for rung in self.rungs.values()):
+            return "rungs"
+        return Path(self.env).name if ".py:" in self.env else self.env
+
+    @property
+    def tasks(self) -> dict[str, dict[str, Any]]:
+        """Each rung in full, as `remote.guest.environment.Host` takes them."""
+        rungs = self.rungs or {self.name: Rung()}
+        if self.env == SAMPLE and not self.rungs:
+            rungs = {name: Rung(kwargs={"radius": r}) for name, r in _SAMPLE_RADII.items()}
+        shared = self.model_dump(include=set(Rung.model_fields))
+        shared["env"] = _SAMPLE_ENV if self.env == SAMPLE else self.env
+        return {n: merged(shared, rung.model_dump(exclude_none=True)) for n, rung in rungs.items()}
+
+
+PROFILES: Mapping[Profile, Mapping[str, Any]] = {
+    "smoke": {"episodes": 2, "videos": 1},
+    "cpu": {},
+    "paper": {"episodes": 500, "videos": 50},
+}

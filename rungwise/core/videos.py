@@ -1,0 +1,23 @@
+"""Rollouts as videos that a browser plays."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+
+def write_video(file: Path | BinaryIO, pictures: Iterable[NDArray[np.uint8]], fps: int) -> None:
+    # Moving the index to the front reopens the file by its name.
+    options = {"movflags": "faststart"} if isinstance(file, Path) else {}
+    with av.open(file, "w", format="mp4", options=options) as container:
+        # One thread makes the same bytes on every machine.
+        stream = container.add_stream("libx264", fps, {"preset": "veryfast", "threads": "1"})
+        stream.pix_fmt = "yuv420p"
+        for index, picture in enumerate(pictures):
+            if index == 0:
+                stream.height, stream.width = picture.shape[:2]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        container.mux(stream.encode())

@@ -1,0 +1,163 @@
+"""What `rungwise serve` serves: a policy, an environment, the simulator or a real arm.
+
+A benchmark takes part through methods that it need not have: `served` for its policies, `service`
+for its environment, and `task_from` for its tasks in the served simulator.
+"""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rungwise.core.errors import InputError, RungwiseError, UsageError, suggest
+from rungwise.core.model import Model
+from rungwise.core.resources import Resources
+from rungwise.core.results import Result
+from rungwise.core.settings import merged, validated
+from rungwise.core.stage import Evaluation
+from rungwise.lab.lab import Lab
+from rungwise.lab.schema import BenchmarkEntry
+from rungwise.policies.outside import OutsideSettings
+from rungwise.remote.addresses import POLICY_KEY
+from rungwise.remote.guest.making import imported
+from rungwise.remote.link import Relay
+from rungwise.remote.robot.limits import Limits
+from rungwise.remote.robot.operator import Operator
+from rungwise.remote.robot.station import Station
+from rungwise.remote.server import Service
+from rungwise.sim import Robot
+from rungwise.training.runs import SEEDS_FILE, folder_of, runs_of
+
+if TYPE_CHECKING:
+    from rungwise.policies.outside.serving import Served
+
+Changes = Mapping[str, Any]
+
+
+def environment_service(lab: Lab, name: str, changes: Changes) -> Service:
+    benchmark: Any = lab.benchmarks.named(name)
+    declared = lab.declared.benchmarks.get(name, BenchmarkEntry()).settings
+    service: Service = benchmark.service(
+        benchmark.resolve_settings("cpu", merged(declared, changes))
+    )
+    return service
+
+
+def simulator_service(lab: Lab, limits: Changes, *, has_operator: bool) -> Service:
+    from rungwise.sim.served import UNLIMITED, SimulatedArm
+
+    def task_from(described: Mapping[str, Any]) -> Any:
+        benchmark: Any = lab.benchmarks.get(str(described.get("benchmark")))
+        if not hasattr(benchmark, "task_from"):
+            raise RungwiseError("The simulator can set up only the tabletop benchmarks' tasks.")
+        return benchmark.task_from(described)
+
+    arm, operator = SimulatedArm(task_from), Operator() if has_operator else None
+    bounds = validated(Limits, merged(UNLIMITED, limits))
+    return Station(arm, "simulator", bounds, operator, Robot().identity).service()
+
+
+def robot_service(adapter: str, limits: Changes) -> Service:
+    """`adapter` is FILE.py:NAME or MODULE:NAME. The limits are checked before it is touched."""
+    bounds, (place, _, name) = validated(Limits, limits), adapter.rpartition(":")
+    if not place:
+        raise UsageError(f"--adapter {adapter}: write FILE.py:NAME or MODULE:NAME.")
+    try:
+        arm = getattr(imported(place), name)()
+    except Exception as error:
+        raise InputError(
+            place, f"{name} does not start: {type(error).__name__}: {error}"
+        ) from error
+    if absent := [m for m in ("reset", "observation", "step", "stop") if not hasattr(arm, m)]:
+        raise InputError(place, f"{name} has no method {', '.join(absent)}.")
+    return Station(arm, name, bounds, Operator()).service()
+
+
+def checkpoint_service(model: Model) -> Service:
+    """A LeRobot policy has one queue of actions, and so one client at a time."""
+    from rungwise.core.fingerprint import file_digest, fingerprint
+    from rungwise.policies.outside.player import open_link
+    from rungwise.policies.outside.recognising import checkpoint_of, settings_of
+
+    settings, link = settings_of(model), open_link(model)
+    files = [file_digest(file) for file in sorted(checkpoint_of(model).iterdir()) if file.is_file()]
+    revision = fingerprint([files, settings.steps_per_chunk])
+    greeting = merged(link.greeting, {"rungwise": {"revision": revision}})
+    relay = partial(Relay, link, settings.timeout_s, is_shared=True)
+    return Service(greeting, relay, settings.api_key_env, is_exclusive=True)
+
+
+def policy_service(served: "Served") -> Service:
+    from rungwise.policies.outside.serving import PolicySession
+
+    return Service(served.greeting, partial(PolicySession, served), POLICY_KEY)
+
+
+def runs_behind(result: Result) -> dict[int, str]:
+    """Its training runs by seed. None if its model was not trained here."""
+    stage = result.artifact("policy") if "policy" in result.artifacts else None
+    return runs_of(stage) if stage and SEEDS_FILE in stage else {}
+
+
+def trained_policy(lab: Lab, result: Result, resources: Resources, seed: int | None) -> "Served":
+    """The weights behind a result, run as its benchmark runs them."""
+    from rungwise.policies.outside.serving import Served
+    from rungwise.policies.policy import Policy
+
+    runs = runs_behind(result)
+    if seed not in (None, *runs):
+        raise UsageError(f"It has no seed {seed}. {suggest(str(seed), map(str, runs))}")
+    run, benchmark = runs[min(runs) if seed is None else seed], lab.benchmarks[result.benchmark]
+    if not hasattr(benchmark, "served"):
+        return Served(Policy.load(folder_of(lab.store, run)))
+    served: Served = benchmark.served(Evaluation(benchmark, result.request, resources), run)
+    return served
+
+
+def saved_policy(folder: Path, seed: int | None, stride: int) -> "Served":
+    """`folder` is as `Policy.save` writes it, or holds one such for each seed."""
+    from safetensors import SafetensorError
+
+    from rungwise.policies.outside.serving import Served
+    from rungwise.policies.policy import Policy
+
+    folder = next(iter(sorted(folder.glob(f"seed-{'*' if seed is None else seed}"))), folder)
+    try:
+        policy = Policy.load(folder)
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+        cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
+        raise InputError(folder, f"it holds no policy that loads ({cause}).") from None
+    if stride < 1 or policy.spaces.action_size % stride:
+        raise UsageError(f"stride must divide the policy's {policy.spaces.action_size} outputs.")
+    return Served(policy, stride)
+
+
+def prompted(served: "Served", source: Path, episode: int | None, changes: Changes) -> "Served":
+    """The policy with one episode of a LeRobot data set as its prompt."""
+    from rungwise.episodes import Dataset
+    from rungwise.episodes.iphumi.conversion import ERROR_CORRECTION
+    from rungwise.policies.outside.player import ACTIONS, translated
+    from rungwise.policies.outside.translation import MisfitError, Translation
+
+    dataset = Dataset(source)
+    episode = min(dataset.episodes, default=0) if episode is None else episode
+    features = dataset.info.features
+    columns = {key: dataset.vectors(episode, [key]) for key in features if features[key].is_numeric}
+    if np.any(columns.get(ERROR_CORRECTION, False)):
+        raise InputError(source, f"episode {episode} corrects an error. Choose another --episode.")
+    first = {key: rows[0] for key, rows in columns.items()}
+    first |= {key: dataset.pictures(episode, key, [0])[0] for key in dataset.info.cameras}
+    try:
+        settings = validated(OutsideSettings, changes)
+        translation = Translation.fitted(settings, "native", served.wants, lambda _: first)
+    except MisfitError as error:
+        raise InputError(source, f"it cannot prompt this policy: {error}.") from None
+    for key, (name, *_) in translation.inputs.items():
+        if name in dataset.info.cameras:  # decoded small, as a phone's video would fill memory
+            size = None if translation.padded_px else translation.sizes.get(key)
+            columns[name] = dataset.pictures(episode, name, None, size)
+    actions = ["action"] if "action" in features else dataset.info.action_keys
+    columns[ACTIONS] = dataset.vectors(episode, actions)
+    return served.shown(translated(translation, columns))

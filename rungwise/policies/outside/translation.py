@@ -1,0 +1,203 @@
+"""From a benchmark's observation to a policy's message, by its settings and what it asks for."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from pydantic import BaseModel, PositiveInt
+
+from rungwise.policies.outside.settings import PRESETS, Key, OutsideSettings, Preset, flattened
+from rungwise.remote.guest.spaces import is_picture
+
+Seen = Mapping[str, NDArray[Any]]  # pictures are upright, uint8, (height, width, 3)
+Look = Callable[[int | None], Seen]  # takes the side wanted of pictures; None if none are
+PROMPT, LAST_ACTION = "prompt", "last_action"
+_USUAL_PX, _LIBERO_STATE_SIZE = 224, 8
+_FLIPPED_AXES = {"none": (), "mirror": (1,), "upside-down": (0,), "rotate": (0, 1)}
+# What LeRobot, its simulators and our benchmarks each call the same thing.
+_SYNONYMS = (
+    ("observation.images.image", "observation.image", "agentview_image", "pixels", "image"),
+    ("observation.images.canvas", "image"),
+    ("observation.images.wrist_image", "observation.images.image2", "robot0_eye_in_hand_image"),
+    ("observation.state", "state", "agent_pos", "agent_pos,pen_down"),
+    ("agent_pos", "observation.state[0:2]"),
+    ("pen_down", "observation.state[2:3]"),
+)
+
+
+class MisfitError(Exception):
+    """The settings do not fit the observation or the policy."""
+
+
+class Wants(BaseModel):
+    """What our own servers and the LeRobot bridge say of themselves, under `rungwise`."""
+
+    images: dict[str, tuple[PositiveInt, PositiveInt]] = {}
+    vectors: dict[str, PositiveInt] = {}
+    history_steps: PositiveInt = 1
+    keeps_history: bool = False  # it is shown every step, and so needs no `history`
+    stride: PositiveInt = 1  # control steps between the observations of a history
+    takes_demonstration: bool = False
+
+
+@dataclass(frozen=True)
+class Translation:
+    inputs: Mapping[Key, Sequence[str]]
+    sizes: Mapping[Key, tuple[int, int]]  # to which pictures are stretched, as in training
+    padded_px: int | None
+    flip: str
+    channels_first: bool
+    steps_per_chunk: int | None
+    look_px: int | None
+
+    @classmethod
+    def fitted(
+        cls, settings: OutsideSettings, usual: Preset, wants: Wants | None, look: Look
+    ) -> "Translation":
+        """Raises a `MisfitError` unless every input can be filled from `look`."""
+        wants = wants if wants and (wants.images or wants.vectors) else None
+        preset = PRESETS[settings.preset or _default_preset(settings, usual, wants)]
+        chosen = preset | settings.model_dump(exclude_none=True)
+        inputs = dict([*flattened(preset.get("inputs", {})), *flattened(settings.inputs)])
+        images = wants.images if wants else {}
+        px = chosen.get("image_px") or max(map(max, images.values()), default=_USUAL_PX)
+        seen = look(px)
+        if wants:
+            inputs = {(".".join(key),): sources for key, sources in inputs.items()}
+            inputs = dict(_guessed(wants, seen, inputs)) | inputs
+        elif not any(inputs.values()):
+            inputs = {(name,): [name] for name in seen if name != LAST_ACTION} | inputs
+        if not any(sources == [PROMPT] for sources in inputs.values()):
+            inputs.setdefault((PROMPT,), [PROMPT])
+        values = {key: _value(sources, seen, "") for key, sources in inputs.items() if sources}
+        for name, size in wants.vectors.items() if wants else ():
+            if (value := values.get((name,))) is not None and np.size(value) != size:
+                raise MisfitError(f"its input {name} takes {size} numbers, not {np.size(value)}")
+        has_pictures = any(is_picture(np.asarray(value)) for value in values.values())
+        return cls(
+            inputs={key: inputs[key] for key, value in values.items() if value is not None},
+            sizes={(name,): size for name, size in images.items()},
+            padded_px=chosen.get("image_px"),
+            flip=chosen.get("flip", "none"),
+            channels_first=chosen.get("channels_first", False),
+            steps_per_chunk=chosen.get("steps_per_chunk"),
+            look_px=px if has_pictures else None,
+        )
+
+    def message(self, seen: Seen, instruction: str) -> dict[str, Any]:
+        message: dict[str, Any] = {}
+        for key, sources in self.inputs.items():
+            value, place = _value(sources, seen, instruction), message
+            if isinstance(value, np.ndarray):  # a copy, as some simulators draw in place
+                value = np.array(self._picture(value, key) if is_picture(value) else value)
+            for name in key[:-1]:
+                place = place.setdefault(name, {})
+            place[key[-1]] = value
+        return message
+
+    def __str__(self) -> str:
+        told = [f"{'.'.join(key)} ← {' + '.join(names)}" for key, names in self.inputs.items()]
+        flip = f", flip {self.flip}" if self.flip != "none" else ""
+        return "; ".join(told) + (f"; pictures at {self.look_px} px{flip}" if self.look_px else "")
+
+    def _picture(self, picture: NDArray[np.uint8], key: Key) -> NDArray[np.uint8]:
+        picture = np.flip(picture, _FLIPPED_AXES[self.flip])
+        if self.padded_px:
+            picture = padded(picture, self.padded_px)
+        elif key in self.sizes:
+            picture = resized(picture, self.sizes[key])
+        return picture.transpose(2, 0, 1) if self.channels_first else picture
+
+
+def resized(picture: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8]:
+    if picture.shape[:2] == size:
+        return picture
+    return np.asarray(Image.fromarray(picture).resize(size[::-1], Image.Resampling.BILINEAR))
+
+
+def padded(picture: NDArray[np.uint8], side_px: int) -> NDArray[np.uint8]:
+    """Fitted into a black square, pixel for pixel as openpi's client does it."""
+    shrinking = max(picture.shape[:2]) / side_px
+    height, width = (max(int(side / shrinking), 1) for side in picture.shape[:2])
+    top, left = (side_px - height) // 2, (side_px - width) // 2
+    square = np.zeros((side_px, side_px, 3), np.uint8)
+    square[top : top + height, left : left + width] = resized(picture, (height, width))
+    return square
+
+
+def axis_angle(quaternion: NDArray[Any]) -> NDArray[Any]:
+    """Of (x, y, z, w), with an angle from 0 to 2π, as in robosuite."""
+    sine = np.linalg.norm(quaternion[:3])
+    turned: NDArray[Any] = quaternion[:3] * 2 * np.arctan2(sine, quaternion[3]) / max(sine, 1e-12)
+    return turned
+
+
+def _default_preset(settings: OutsideSettings, usual: Preset, wants: Wants | None) -> Preset:
+    if wants is None:
+        return "native" if settings.inputs else usual
+    is_liberos = usual == "libero" and wants.vectors.get("observation.state") == _LIBERO_STATE_SIZE
+    return "lerobot-libero" if is_liberos else "native"
+
+
+def _guessed(wants: Wants, seen: Seen, given: Mapping[Key, Any]) -> Iterator[tuple[Key, list[str]]]:
+    """For each input that is not given, the observation of its name or a synonym, and its kind."""
+    pictures = [name for name, value in seen.items() if is_picture(value)]
+    for name in (name for name in [*wants.images, *wants.vectors] if (name,) not in given):
+        last = name.rpartition(".")[2]
+        names = [name, last, f"pixels/{last}", f"observation.{name}", f"observation.images.{name}"]
+        names += [other for group in _SYNONYMS if name in group for other in group]
+        if name in wants.images:
+            names += pictures if len(pictures) == len(wants.images) == 1 else []
+            fitting = [[other] for other in names if other in pictures]
+        else:
+            joined = (other.split(",") for other in names)
+            fitting = [parts for parts in joined if _size(parts, seen) == wants.vectors[name]]
+        if not fitting:
+            kind = f"{wants.vectors[name]} numbers" if name in wants.vectors else "a picture"
+            raise MisfitError(
+                f"nothing matches its input {name} ({kind}). Set inputs.{name} to any of "
+                f"{_listed(seen)}, or to null"
+            )
+        yield (name,), fitting[0]
+
+
+def _size(sources: Sequence[str], seen: Seen) -> int | None:
+    try:
+        return int(np.size(_value(sources, seen, "")))
+    except MisfitError:
+        return None
+
+
+def _value(sources: Sequence[str], seen: Seen, instruction: str) -> Any:
+    if list(sources) == [PROMPT]:
+        return instruction
+    parts = [part for source in sources if (part := _part(source, seen)) is not None]
+    if len(parts) > 1:
+        return np.concatenate([part.ravel() for part in parts])
+    return parts[0] if parts else None
+
+
+def _part(source: str, seen: Seen) -> NDArray[Any] | None:
+    if source in seen:
+        return seen[source]
+    if (turn := re.fullmatch(r"axis_angle\((.+)\)", source)) and turn[1] in seen:
+        if seen[turn[1]].shape != (4,):
+            raise MisfitError(f"{source} needs a quaternion")
+        return axis_angle(seen[turn[1]])
+    if (cut := re.fullmatch(r"(.+)\[(\d*):(\d*)\]", source)) and cut[1] in seen:
+        return seen[cut[1]][int(cut[2] or 0) : int(cut[3]) if cut[3] else None]
+    for name in source.split("|"):
+        if name in seen or not name:
+            return seen.get(name)
+    raise MisfitError(
+        f"there is no observation {source.replace('|', ' or ')}. Choose another `preset`, or set "
+        f"`inputs` from {_listed(seen)}"
+    )
+
+
+def _listed(seen: Seen) -> str:
+    return ", ".join(f"{name} ({'×'.join(map(str, value.shape))})" for name, value in seen.items())

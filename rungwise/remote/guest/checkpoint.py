@@ -1,0 +1,84 @@
+"""A LeRobot checkpoint, loaded and run as `lerobot-eval` does it. It needs LeRobot 0.4 or later."""
+
+from __future__ import annotations
+
+from importlib import import_module, metadata
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+
+class Host:
+    """Gives one action for each observation: the policy keeps its own queue and history."""
+
+    def __init__(self, setup: Mapping[str, Any]) -> None:
+        factory, folder = import_module("lerobot.policies.factory"), setup["folder"]
+        config = import_module("lerobot.configs.policies").PreTrainedConfig.from_pretrained(folder)
+        config.device = setup["device"] or config.device
+        config.n_action_steps = setup["steps_per_chunk"] or getattr(config, "n_action_steps", 1)
+        if hasattr(config, "pretrained_backbone_weights"):  # a download that loading overwrites
+            config.pretrained_backbone_weights = None
+        config.__post_init__()  # LeRobot's own checks of what was just changed
+        kind = factory.get_policy_class(config.type)
+        self._policy, self._config = kind.from_pretrained(folder, config=config).eval(), config
+        self._before, self._after = factory.make_pre_post_processors(
+            config,
+            pretrained_path=folder,
+            preprocessor_overrides={
+                "device_processor": {"device": str(config.device)},
+                "rename_observations_processor": {"rename_map": {}},
+            },
+        )
+        self._pictures = set(config.image_features)
+        shapes = {key: list(feature.shape) for key, feature in config.input_features.items()}
+        self.greeting = {
+            "versions": {name: metadata.version(name) for name in ("lerobot", "torch")},
+            "rungwise": {
+                "images": {k: shape[1:] for k, shape in shapes.items() if k in self._pictures},
+                "vectors": {k: shape[-1] for k, shape in shapes.items() if k not in self._pictures},
+                "history_steps": config.n_obs_steps,
+                "keeps_history": True,
+            },
+        }
+
+    def answer(self, message: Mapping[str, Any]) -> dict[str, Any]:
+        import torch
+
+        if message.get("reset"):
+            torch.manual_seed(message.get("seed", 0))
+            for part in (self._policy, self._before, self._after):
+                part.reset()
+        with torch.inference_mode():
+            if message.get("whole_chunk"):
+                steps = self._chunk([*message.get("history", ()), message]).unbind(1)
+            else:
+                steps = [self._policy.select_action(self._batch(message))]
+            actions = torch.cat([self._after(step) for step in steps])
+        return {"actions": actions.float().cpu().numpy()}
+
+    def close(self) -> None:
+        """Nothing is held but memory."""
+
+    def _chunk(self, observations: list[Mapping[str, Any]]) -> Any:
+        import torch
+
+        batches, count = [self._batch(seen) for seen in observations], self._config.n_obs_steps
+        batch = dict(batches[-1])
+        if count > 1:
+            batches = ([batches[0]] * count + batches)[-count:]
+            for key in self._config.input_features.keys() & batch.keys():
+                batch[key] = torch.stack([each[key] for each in batches], dim=1)
+        return self._policy.predict_action_chunk(batch)
+
+    def _batch(self, seen: Mapping[str, Any]) -> Any:
+        import torch
+
+        batch: dict[str, Any] = {"task": [seen.get("prompt", "")]}
+        for key in self._config.input_features.keys() & seen.keys():
+            values = torch.from_numpy(np.array(seen[key], np.float32))[None]
+            is_picture = key in self._pictures
+            batch[key] = values.permute(0, 3, 1, 2).contiguous() / 255 if is_picture else values
+        return self._before(batch)

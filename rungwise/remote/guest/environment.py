@@ -1,0 +1,138 @@
+"""Gymnasium environments behind messages. A client chooses among the host's own tasks, by name,
+and so can make it import nothing."""
+
+from __future__ import annotations
+
+import inspect
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import making
+from .spaces import action_size, as_action, is_picture, leaves
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+USUAL_STEPS = 1000  # where nothing else limits an episode
+_SUCCESS_KEYS = ("is_success", "success")
+_INSTRUCTION_KEYS = ("instruction", "task_description", "mission", "prompt")
+
+
+class Host:
+    """`setup["tasks"]` gives each task's `env`, `kwargs` and `options`."""
+
+    def __init__(self, setup: Mapping[str, Any]) -> None:
+        self._tasks = setup["tasks"]
+        self._env: Any = None
+        self._made: tuple[str, int | None] | None = None
+        versions = making.versions({task["env"] for task in self._tasks.values()})
+        # Where a file lies decides nothing. Its digest is among the versions.
+        tasks = [
+            {**task, "name": name, "env": _without_folder(task["env"])}
+            for name, task in self._tasks.items()
+        ]
+        self.greeting = {"serves": "environment", "tasks": tasks, "versions": versions}
+
+    def answer(self, message: Mapping[str, Any]) -> dict[str, Any]:
+        verb = message.get("do")
+        if verb == "reset":
+            return self._reset(message["task"]["name"], int(message["seed"]), message["max_steps"])
+        if self._env is None:
+            raise ValueError("an episode begins with a reset")
+        if verb == "step":
+            return self._step(self._action(message))
+        if verb == "observe":
+            return {"observation": self._seen}
+        if verb == "render":
+            return {"picture": self._picture()}
+        if verb in ("judge", "stop"):
+            return {"metrics": self._metrics()}
+        raise ValueError(f"there is no request {verb!r:.40}")
+
+    def close(self) -> None:
+        env, self._env, self._made = self._env, None, None
+        if hasattr(env, "close"):
+            env.close()
+
+    def _reset(self, name: str, seed: int, max_steps: int | None) -> dict[str, Any]:
+        task = self._tasks[name]
+        if self._made != (name, max_steps):
+            self.close()
+            self._env = making.make(task["env"], task["kwargs"], max_steps)
+            self._made = name, max_steps
+        env, options = self._env, {"options": dict(task["options"])} if task["options"] else {}
+        self._core = core = getattr(env, "unwrapped", env)
+        if {"seed", "kwargs"} & set(inspect.signature(core.reset).parameters):
+            start = env.reset(seed=seed, **options)
+        else:  # Gym before 0.22
+            env.seed(seed)
+            start = env.reset()
+        has_info = isinstance(start, tuple) and len(start) == 2 and isinstance(start[1], dict)
+        observation, info = start if has_info else (start, {})
+        env.action_space.seed(seed)
+        self._see(observation)
+        self._rewards: list[float] = []
+        self._successes: list[bool] = []
+        own_limit = getattr(getattr(env, "spec", None), "max_episode_steps", None)
+        self._limit = max_steps or own_limit or USUAL_STEPS
+        told = {**{k: getattr(core, k, None) for k in _INSTRUCTION_KEYS}, **info, **self._texts}
+        texts = [told[key] for key in _INSTRUCTION_KEYS if isinstance(told[key], str)]
+        about = getattr(core, "metadata", {})
+        return {
+            "observation": self._vectors(),
+            "instruction": task["instruction"] or next(iter(texts), ""),
+            "action_size": action_size(env.action_space),
+            "max_steps": self._limit,
+            "fps": about.get("render_fps") or about.get("video.frames_per_second") or 10,
+            "has_expert": hasattr(core, "expert_action"),
+        }
+
+    def _action(self, message: Mapping[str, Any]) -> Any:
+        space = self._env.action_space
+        if "by" in message:
+            return self._core.expert_action() if message["by"] == "expert" else space.sample()
+        values = np.asarray(message["action"], float).ravel()
+        if len(values) != action_size(space) or not np.isfinite(values).all():
+            raise ValueError(f"an action is {action_size(space)} finite numbers")
+        return as_action(space, values)
+
+    def _step(self, action: Any) -> dict[str, Any]:
+        observation, reward, *ends, info = self._env.step(action)  # old Gym has one end
+        if not np.isfinite(reward := float(np.sum(reward))):
+            raise ValueError(f"the environment gave the reward {reward}")
+        self._see(observation)
+        self._rewards.append(reward)
+        self._successes += [bool(np.all(info[key])) for key in _SUCCESS_KEYS if key in info]
+        is_over = any(map(bool, ends)) or len(self._rewards) >= self._limit
+        return {"observation": self._vectors(), "reward": reward, "is_over": bool(is_over)}
+
+    def _metrics(self) -> dict[str, float]:
+        metrics = {"return": sum(self._rewards), "best_reward": max(self._rewards, default=0.0)}
+        threshold = getattr(getattr(self._env, "spec", None), "reward_threshold", None)
+        if self._successes:
+            metrics["success"] = float(any(self._successes))
+        elif threshold is not None:
+            metrics["success"] = float(metrics["return"] >= threshold)
+        return metrics
+
+    def _see(self, observation: Any) -> None:
+        found = dict(leaves(observation))
+        self._texts = {key: value for key, value in found.items() if isinstance(value, str)}
+        self._seen = {key: value for key, value in found.items() if key not in self._texts}
+
+    def _vectors(self) -> dict[str, Any]:
+        return {key: value for key, value in self._seen.items() if not is_picture(value)}
+
+    def _picture(self) -> Any:
+        """An environment that cannot be drawn is still scored."""
+        try:
+            is_old = "mode" in inspect.signature(self._core.render).parameters
+            drawn = np.asarray(self._env.render(**({"mode": "rgb_array"} if is_old else {})))
+        except Exception:
+            drawn = np.empty(0)
+        return next(filter(is_picture, [drawn, *self._seen.values()]), None)
+
+
+def _without_folder(name: str) -> str:
+    return name.replace("\\", "/").rpartition("/")[2] if ".py:" in name else name

@@ -1,0 +1,93 @@
+"""From an environment's name to the environment, and to the versions of what simulates it.
+
+CartPole-v1            registered already
+gym_pusht/PushT-v0     registered by importing `gym_pusht`
+MODULE:NAME            a function or class in a module or a .py file, or an id that it registers
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import sys
+from contextlib import suppress
+from functools import lru_cache
+from importlib import import_module, metadata, util
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+    from types import ModuleType
+
+# Recorded where installed, since a user's own file does not say which of them it drives.
+_ENGINES = "mujoco mujoco-py dm-control robosuite libero pybullet sapien box2d box2d-py ale-py"
+
+
+def make(name: str, kwargs: Mapping[str, Any], max_steps: int | None) -> Any:
+    factory, spec, gym = _find(name)
+    if spec is None:
+        return factory(**kwargs)
+    options = {**kwargs, **({"max_episode_steps": max_steps} if max_steps else {})}
+    if hasattr(spec, "disable_env_checker"):  # it refuses some environments that work
+        options.setdefault("disable_env_checker", True)
+    if gym.__name__ == "gymnasium" or gym.__version__.startswith("0.26"):
+        with suppress(TypeError):  # not every environment takes it
+            return gym.make(spec.id, **{"render_mode": "rgb_array", **options})
+    return gym.make(spec.id, **options)
+
+
+def versions(names: Iterable[str]) -> dict[str, str]:
+    """Of the environments' packages, what those require, and the physics engines."""
+    found, packages = {}, {"gymnasium", "gym", *_ENGINES.split()}
+    for name in names:
+        factory, spec, _ = _find(name)
+        if (place := name.rpartition(":")[0]).endswith(".py"):
+            found[Path(place).name] = _digest(place)
+        entry = factory if spec is None else spec.entry_point
+        module = entry if isinstance(entry, str) else entry.__module__
+        package = re.split(r"[.:]", module)[0]
+        if package not in ("gymnasium", "gym", "rungwise"):  # whose requirements simulate nothing
+            with suppress(metadata.PackageNotFoundError):
+                needs = [need for need in metadata.requires(package) or () if "extra" not in need]
+                packages |= {package, *(re.split(r"[^\w.-]", need)[0] for need in needs)}
+    for package in sorted(packages):
+        with suppress(metadata.PackageNotFoundError):
+            found[package.lower().replace("_", "-")] = metadata.version(package)
+    return found
+
+
+def imported(place: str) -> ModuleType:
+    """A module by its name, or a .py file by its path."""
+    return _from_file(place, _digest(place)) if place.endswith(".py") else import_module(place)
+
+
+def _find(name: str) -> tuple[Any, Any, Any]:
+    """The factory; or else the registered spec and its library."""
+    place, _, own = name.rpartition(":")
+    if place and callable(factory := getattr(imported(place), own, None)):
+        return factory, None, None
+    namespace = own.rpartition("/")[0]
+    for package in {namespace, {"ALE": "ale_py"}.get(namespace, "")}:
+        if not place and package.isidentifier() and util.find_spec(package):
+            import_module(package)
+    faults = []
+    for library in filter(util.find_spec, ("gymnasium", "gym")):
+        gym = import_module(library)
+        try:
+            return None, gym.spec(own), gym
+        except gym.error.Error as error:
+            faults.append(str(error))
+    raise LookupError(faults[0] if faults else "neither gymnasium nor gym is installed")
+
+
+def _digest(file: str) -> str:
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest()[:12]
+
+
+@lru_cache(maxsize=32)
+def _from_file(file: str, digest: str) -> ModuleType:
+    spec: Any = util.spec_from_file_location(f"rungwise_file_{digest}", file)
+    module = sys.modules[spec.name] = util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

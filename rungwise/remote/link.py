@@ -1,0 +1,105 @@
+"""What every kind of connection offers, and the ways in which it fails."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, Protocol
+
+from rungwise.core.errors import RungwiseError
+
+Message = Mapping[str, Any]
+_LOSSES_BORNE = 3  # in a row
+_PAUSE_S = 0.5
+
+
+class AttemptError(RungwiseError):
+    """This attempt cannot be finished. That is an `error` trial, and no verdict on the model."""
+
+
+class NoAnswerError(AttemptError):
+    """The other side is dead or too slow, as opposed to having answered with a complaint."""
+
+
+class Link(Protocol):
+    greeting: Message
+    is_open: bool
+
+    def ask(self, message: Message, timeout_s: float) -> Message:
+        """A link that times out closes, so that a late reply cannot answer the next message."""
+
+    def close(self) -> None: ...
+
+
+class Session(Protocol):
+    """The serving side of one link."""
+
+    def answer(self, message: Message) -> Message: ...
+
+    def close(self) -> None: ...
+
+
+class Relay:
+    """A `Session` that passes each message on. A shared link outlives it, and is reset by it."""
+
+    def __init__(self, link: Link, timeout_s: float, *, is_shared: bool = False) -> None:
+        self._link, self._timeout_s, self._is_shared = link, timeout_s, is_shared
+        self._opening = {"reset": True} if is_shared else {}
+
+    def answer(self, message: Message) -> Message:
+        opening, self._opening = self._opening, {}
+        return self._link.ask({**message, **opening}, self._timeout_s)
+
+    def close(self) -> None:
+        if not self._is_shared:
+            self._link.close()
+
+
+class Peer:
+    """A link that is opened when needed, and again after a fault, until that seems hopeless."""
+
+    def __init__(self, open_link: Callable[[], Link], vet: Callable[[Message], None]) -> None:
+        """`vet` sees each greeting, and raises if that is not the peer that the run began with."""
+        self._open_link, self._vet = open_link, vet
+        self._link: Link | None = None
+        self._losses: list[str] = []
+
+    def connect(self) -> Link:
+        if self._link and self._link.is_open:
+            return self._link
+        if len(self._losses) >= _LOSSES_BORNE:
+            raise NoAnswerError(self._losses[-1])
+        time.sleep(_PAUSE_S * len(self._losses))
+        try:
+            self._link = self._open_link()
+        except NoAnswerError as error:
+            self._losses.append(str(error))
+            raise
+        self._vet(self._link.greeting)
+        return self._link
+
+    def ask(self, message: Message, timeout_s: float) -> Message:
+        link = self.connect()
+        try:
+            reply = link.ask(message, timeout_s)
+        except NoAnswerError as error:
+            self._losses.append(str(error))
+            raise
+        self._losses.clear()
+        return reply
+
+    def tell(self, message: Message, timeout_s: float) -> None:
+        """Sends it if the link is still open, and minds no fault."""
+        if self._link and self._link.is_open:
+            with suppress(AttemptError):
+                self._link.ask(message, timeout_s)
+
+    def close(self) -> None:
+        if self._link:
+            self._link.close()
+
+
+def complaint_in(text: str) -> str:
+    """The end of a traceback, where its cause stands."""
+    lines = text.strip()[-2000:].splitlines() or ["no reason was given"]
+    last_frame = max((n for n, line in enumerate(lines) if line.startswith("  ")), default=-1)
+    return " ".join(lines[last_frame + 1 :] or lines[-1:]).strip()[:500]

@@ -1,0 +1,71 @@
+"""A run's hold on a remote robot."""
+
+from functools import partial
+from typing import Any
+
+from rungwise.core.errors import RungwiseError
+from rungwise.core.fingerprint import fingerprint
+from rungwise.core.trials import Scope
+from rungwise.remote.client import Socket
+from rungwise.remote.environment import RemoteEnv
+from rungwise.remote.link import AttemptError, Message, NoAnswerError, Peer
+
+LIMITED_STEPS = "limited_steps"  # beside an episode's metrics
+
+
+class Claim:
+    """The lock is the connection, so it is freed however the run ends."""
+
+    def __init__(
+        self, address: str, key_variable: str, timeout_s: float, patience_s: float, videos: bool
+    ) -> None:
+        self._address, self._is_filmed = address, videos
+        self._timeout_s, self._patience_s = timeout_s, patience_s
+        self._peer = Peer(partial(Socket, address, key_variable), self._vet)
+        self._greeting: Message | None = None
+
+    def take(self) -> None:
+        """A robot that is in use ends the run. One that is dead makes each episode an error."""
+        try:
+            self._peer.ask({"do": "stop"}, self._timeout_s)
+        except NoAnswerError:
+            pass
+        except AttemptError as error:
+            raise RungwiseError(f"The robot cannot be claimed. {error}") from None
+
+    def environment(self, task: Any, *, image_px: int | None, max_steps: int | None) -> RemoteEnv:
+        """`task` is a mapping with an `instruction`, or gives one through `described()`."""
+        return RemoteEnv(
+            self._peer,
+            task.described() if hasattr(task, "described") else task,
+            max_steps=max_steps,
+            timeout_s=self._timeout_s,
+            patience_s=self._patience_s,
+            image_px=image_px,
+            is_filmed=self._is_filmed,
+        )
+
+    def stop(self) -> None:
+        """For an episode that is given up, such as when its policy dies."""
+        self._peer.tell({"do": "stop"}, self._timeout_s)
+
+    def close(self) -> None:
+        self._peer.close()
+
+    def _vet(self, greeting: Message) -> None:
+        if self._greeting not in (None, greeting):
+            raise RungwiseError(f"The robot at {self._address} changed during the run. Run again.")
+        self._greeting = greeting
+
+
+def on_robot(scope: Scope, robot: Message, limited_steps: float, steps: float) -> Scope:
+    """The scope of trials that were played on the robot with this greeting."""
+    limits = robot["limits"]
+    judge = "An operator" if robot["has_operator"] else "The simulator"
+    note = (
+        f"Played on the remote robot '{robot['name']}', at up to {limits['speed_m_per_s']:g} m/s. "
+        f"{judge} set each scene and judged success. Its limits changed {limited_steps:,.0f} of "
+        f"{steps:,.0f} actions."
+    )
+    digest = fingerprint([scope.data_digest, robot])
+    return scope.model_copy(update={"data_digest": digest, "notes": [*scope.notes, note]})
