@@ -20,6 +20,7 @@ from rungwise.sim.world import World
 
 STAND_IN = "The demonstrator is a simulated hand, not a person."
 _SKIN, _SLEEVE = (0.93, 0.6, 0.47), (0.2, 0.3, 0.45)
+_TAKES = 5
 _FINGER_M = 0.008
 _KNUCKLE_M = (0.026, 0.068)  # beside and above the pinch
 _WRIST_M = (-0.06, 0, 0.1)
@@ -48,15 +49,16 @@ def film(task: str, seed: int, side_px: int = 224, frames: int | None = None) ->
 
 
 def _performed(env: LoneTaskEnv, seed: int) -> list[_Moment]:
-    _, metrics = env.reset(seed=seed)
-    world, is_over, is_out_of_time = env.world, False, False
-    moments = [_moment(world)]
-    while not (is_over or is_out_of_time):
-        _, _, is_over, is_out_of_time, metrics = env.step(env.expert())
-        moments.append(_moment(world))
-    if not metrics["success"]:
-        raise RungwiseError(f"The demonstration of {env.cell.task} fails with seed {seed}.")
-    return moments
+    """A take that fails is filmed again, from another start."""
+    for take in range(_TAKES):
+        env.reset(seed=seed if take == 0 else None)
+        moments, is_over, is_out_of_time = [_moment(env.world)], False, False
+        while not (is_over or is_out_of_time):
+            _, _, is_over, is_out_of_time, metrics = env.step(env.expert())
+            moments.append(_moment(env.world))
+        if metrics["success"]:
+            return moments
+    raise RungwiseError(f"The expert failed {_TAKES} times running at {env.cell.key}.")
 
 
 def _moment(world: World) -> _Moment:

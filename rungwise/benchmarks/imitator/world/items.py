@@ -45,7 +45,7 @@ def item(size_m: Triple, colour: Triple, look: Profile | None = None, hold: Hold
     return Thing(model=model, size_m=size_m, affordance=affordance)
 
 
-def mug(size_m: Triple, colour: Triple, look: Profile) -> Thing:
+def mug(size_m: Triple, colour: Triple, look: Profile, hold: Hold = "body") -> Thing:
     """Its handle is open below, so that it hooks over a rail."""
     x, _, height = size_m
     reach, z = x + 0.048, height - 0.004
@@ -53,7 +53,7 @@ def mug(size_m: Triple, colour: Triple, look: Profile) -> Thing:
         Box((0.024, 0.008, 0.004), (x + 0.024, 0, z), colour),
         Box((0.004, 0.008, 0.014), (reach, 0, z - 0.01), colour),
     ]
-    thing = _with(item(size_m, colour, look), handle, Footprint((0.05, 0.055), centre_m=(0.022, 0)))
+    thing = _with(item(size_m, colour, look, hold), handle, Footprint((0.05, 0.055), 0, (0.022, 0)))
     return replace(thing, hook_m=(x + 0.022, 0, z - 0.004))
 
 
@@ -72,7 +72,7 @@ def unspouted(size_m: Triple, colour: Triple, look: Profile) -> Thing:
     return replace(
         thing,
         tip_m=(-size_m[0] / 2, 0, size_m[2]),
-        pouring_rad=math.radians(60),
+        pouring_rad=math.radians(50),
         affordance=f"{thing.affordance}; pours over its lip",
     )
 

@@ -1,4 +1,4 @@
-"""Whole episodes: the expert's demonstrations, and the motion that the reference `replay` repeats."""
+"""Whole episodes: the expert's demonstrations, and the motion that `replay` repeats."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from rungwise.sim.environment import Observation
 from rungwise.sim.poses import Floats
 
 IDLE = np.tile(STILL, 2)
+_FOLLOW_THROUGH_STEPS = 12
 _NOISE_MEMORY = 0.8  # the correlation from one step to the next
 _NOISE_SHARES = np.array([1, 1, 1, 0.25, 0.25, 0.25, 0])  # of position, rotation and gripper
 
@@ -37,7 +38,13 @@ def demonstrate(
 @cache
 def replay_actions(task: str) -> Floats:
     """The expert's motion with everything where L0 declares it. Send `IDLE` after its end."""
-    return _demonstrate(LoneTaskEnv(task, is_exact=True), seed=0).actions
+    env = LoneTaskEnv(task, is_exact=True)
+    actions = list(_demonstrate(env, seed=0).actions)
+    # It follows through, or a stir that is a little off centre would stop short of a turn.
+    for _ in range(_FOLLOW_THROUGH_STEPS):
+        actions.append(env.expert())
+        env.step(actions[-1])
+    return np.array(actions)
 
 
 def play_back(cell: Cell, seed: int, actions: Iterable[Floats]) -> dict[str, float]:

@@ -20,7 +20,7 @@ _FASTEST_TURN = 0.7
 
 def resting_pose(arm: int) -> Pose:
     """Over the near row, from where its wrist camera sees its half of both."""
-    return Pose(np.array([-0.09, 0.2 if arm else -0.2, TABLE_HEIGHT_M + 0.19]), DOWN)
+    return Pose(np.array([-0.09, 0.23 if arm else -0.23, TABLE_HEIGHT_M + 0.19]), DOWN)
 
 
 class Pilot:

@@ -29,7 +29,7 @@ seen:
     do: [left place dish rack]
     L2: {dish: tall yellow dish}
     L3: {dish: green pan}
-    novel: {L2: {dish: small pink dish}, L3: {rack: purple pedestal}}
+    novel: {L2: {dish: small pink dish}, L3: {dish: red cake stand}}
 
   PlaceMugRack:
     human: H57
@@ -39,7 +39,7 @@ seen:
     do: [right place mug rack]
     L2: {mug: tall red mug}
     L3: {rack: lime plate}
-    novel: {L2: {mug: large cyan mug}, L3: {rack: green tub}}
+    novel: {L2: {mug: large cyan mug}, L3: {mug: purple pail}}
 
   PlaceFileFolder:
     human: H32
@@ -86,11 +86,11 @@ unseen:
     human: H30
     caption: close the flap of the box
     row: near
-    things: {box: green flap box at 4}
+    things: {box: green flap box at 0}
     do: [right close box]
     L2: {box: tall purple flap box}
     L3: {box: pink slide box}
-    novel: {L2: {box: small blue flap box}, L3: {box: green bread bin}}
+    novel: {L2: {box: small blue flap box}, L3: {box: green bread bin at -12}}
 
   PourKettle:
     human: H20

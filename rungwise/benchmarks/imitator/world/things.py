@@ -1,5 +1,6 @@
 """What a skill needs to know of an object, beyond its shapes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -27,7 +28,7 @@ class Thing:
     affordance: str  # how it serves; an L3 substitute must differ in this
     base_m: Triple = (0, 0, 0)  # the point that is set down on a place
     tip_m: Triple = (0, 0, 0)  # the working end: a blade, a spout, a spoon's bowl
-    pouring_rad: float = 0.7  # the least tilt at which it empties
+    pouring_rad: float = math.radians(35)  # the least tilt at which it empties
     hook_m: Triple | None = None
     beam_m: Triple | None = None  # where a scanner reads a label
     receives: Literal["inside", "top", "rail"] | None = None  # the name of its region

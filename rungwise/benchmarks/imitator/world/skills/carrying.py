@@ -13,15 +13,19 @@ from rungwise.sim.world import TABLE
 
 _UPRIGHT = math.cos(math.radians(25))
 _POURING_STEPS = _SCANNING_STEPS = 4
-_HIGHEST_POUR_M, _BEAM_RADIUS_M = 0.12, 0.03
+_HIGHEST_DROP_M, _HIGHEST_POUR_M, _BEAM_RADIUS_M = 0.03, 0.12, 0.03
 
 
 class Place(Wielding):
-    """The thing was lifted, and now rests in, on or over its target with no arm touching it."""
+    """The thing was lifted, and now rests in, on or over its target with no arm touching it.
+
+    On a surface it must stand upright, and have been set down and not dropped.
+    """
 
     sub_goals = ("reach", "grasp", "lift", "bring", "release")
     lasts = True
     spot_m = 0.0  # along x, for one of several things that share a target
+    _drop_m = 0.0
 
     @property
     def is_settled(self) -> bool:
@@ -33,13 +37,19 @@ class Place(Wielding):
         hangs = self.target.thing.receives == "rail"
         return self.subject.point(thing.hook_m if hangs and thing.hook_m else thing.base_m)
 
+    def _is_met_held(self) -> bool:
+        self._drop_m = self._tip_m[2] - self.target.floor_m[2]
+        return False
+
     def _is_met_unheld(self) -> bool:
         if "lift" not in self.reached or not self._is_in_place():
             return False
         touching = self.world.touching(self.subject.name)
         is_borne = bool(touching) and TABLE not in touching
         is_upright = self.subject.pose.rotation[2, 2] > _UPRIGHT
-        is_sound = is_upright or self.target.thing.receives != "top"
+        is_sound = (
+            is_upright and self._drop_m < _HIGHEST_DROP_M
+        ) or self.target.thing.receives != "top"
         return is_borne and is_sound and self.world.is_released(self.subject.name)
 
     def _is_in_place(self) -> bool:
@@ -52,7 +62,7 @@ class Place(Wielding):
         return super().actions()
 
     def _wield(self) -> Floats:
-        by_m = self.target.floor_m + (self.spot_m, 0, 0.003) - self._tip_m
+        by_m = self.target.floor_m + np.array([self.spot_m, 0, 0.003]) - self._tip_m
         action = self._carry(by_m)
         if length(by_m[:2]) < 0.018 and by_m[2] > -0.014:
             action[6] = -SHUT
@@ -77,7 +87,7 @@ class Pour(Wielding):
         lowest_m = min(subject.point((-subject.thing.size_m[0], 0, 0))[2], tip_m[2])
         by_m[2] = self._ceiling_m(subject) - lowest_m
         nearness = min(max((0.11 - length(by_m[:2])) / 0.06, 0), 1)
-        tilt = turn(Y * -nearness * (subject.thing.pouring_rad + 0.2))
+        tilt = turn(Y * -nearness * (subject.thing.pouring_rad + 0.15))
         action = self.pilot.shift(by_m, tilt @ subject.grip.rotation, SHUT)
         action[:2] *= min(max((0.05 - by_m[2]) / 0.03, 0), 1)
         return action
