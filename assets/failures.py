@@ -1,11 +1,18 @@
-"""Our errors as Dagster failures."""
+"""Our errors as Dagster failures, and back."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import dagster as dg
 
-from rungwise.core.errors import RungwiseError
+from rungwise.core.errors import ModelUnavailableError, RungwiseError, RunStoppedError, UsageError
+
+CHECK_FAILED = "DagsterAssetCheckFailedError"  # which has no public name
+# Those that a caller treats in a way of their own, and then all others.
+_KINDS = {
+    kind.__name__: kind
+    for kind in (ModelUnavailableError, RunStoppedError, UsageError, RungwiseError)
+}
 
 
 @contextmanager
@@ -14,4 +21,17 @@ def explained_failures() -> Iterator[None]:
     try:
         yield
     except RungwiseError as error:
-        raise dg.Failure(str(error), allow_retries=False) from error
+        kind = next(name for name, kind in _KINDS.items() if isinstance(error, kind))
+        raise dg.Failure(str(error), metadata={"kind": kind}, allow_retries=False) from error
+
+
+def error_of(step_failure: dg.DagsterEvent) -> RungwiseError | None:
+    """What a step raised in another process. None for a failed check, of which the store tells."""
+    failure = step_failure.step_failure_data
+    if ours := failure.user_failure_data:
+        name = str(ours.metadata["kind"].value) if "kind" in ours.metadata else ""
+        return _KINDS.get(name, RungwiseError)(ours.description)
+    if failure.error and failure.error.cls_name == CHECK_FAILED:
+        return None
+    cause = failure.error and (failure.error.cause or failure.error).message.strip()
+    return RungwiseError(f"{cause} (the run's page in `rungwise ui` has the traceback)")

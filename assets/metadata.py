@@ -10,6 +10,7 @@ from rungwise.core.artifact import Artifact
 from rungwise.core.findings import Finding, errors_in
 from rungwise.core.results import Result
 from rungwise.core.sections import LinePlot
+from rungwise.report.wording import estimate
 
 _ROWS_SHOWN = 100
 _CELL_LENGTH = 400
@@ -59,7 +60,7 @@ def of_result(result: Result) -> dict[str, Any]:
     if headline := result.headline:
         metric = result.metric(headline.metric)
         shown |= {
-            "score": metric.format_with_interval(headline.score, headline.low, headline.high),
+            "score": estimate(metric, headline),
             # As numbers too, which the UI plots over time.
             **{metric.name: headline.score, "low": headline.low, "high": headline.high},
             "plot": picture(ladder([result])),

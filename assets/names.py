@@ -6,6 +6,10 @@ LEADERBOARD = dg.AssetKey("leaderboard")
 REPORT = dg.AssetKey("report")
 SOURCES = dg.AssetKey("sources")
 
+BENCHMARK_TAG = "rungwise/benchmark"
+PARTITION_TAG = "dagster/partition"
+QUEUE_TAG = "dagster-celery/queue"
+
 
 def identifier(name: str) -> str:
     """Dagster's names take letters, digits and underscores."""

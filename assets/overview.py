@@ -12,6 +12,7 @@ from rungwise.core.results import current_results
 from rungwise.lab.drift import SOURCES_UNCHANGED, check_sources
 from rungwise.lab.publishing import publish_report
 from rungwise.report.leaderboard import Entry, Ranking, rank
+from rungwise.report.wording import estimate
 from rungwise.resources.shared import SHARED_KEYS, from_injected
 
 GROUP = "overview"
@@ -72,6 +73,6 @@ def _row(ranking: Ranking, entry: Entry) -> dict[str, object]:
         "dataset": ranking.name,
         "rank": entry.rank,
         "model": entry.label,
-        "score": score and ranking.metric.format_with_interval(score.score, score.low, score.high),
+        "score": score and estimate(ranking.metric, score),
         "notes": "; ".join([*ranking.stand_ins, *entry.marks]),
     }

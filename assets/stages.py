@@ -7,9 +7,10 @@ import dagster as dg
 
 from rungwise.assets import metadata
 from rungwise.assets.failures import explained_failures
-from rungwise.assets.names import asset_key, identifier, partitions_of
+from rungwise.assets.names import BENCHMARK_TAG, QUEUE_TAG, asset_key, identifier, partitions_of
 from rungwise.core.benchmark import Benchmark
 from rungwise.core.stage import Check, Stage
+from rungwise.lab.executor import CPU, pool_of
 from rungwise.lab.lab import Lab
 from rungwise.lab.planner import stages_of
 from rungwise.lab.regression import NO_REGRESSION, check_regression
@@ -40,7 +41,8 @@ def _stage_asset(
         partitions_def=partitions_of(benchmark.name),
         check_specs=[_check_spec(benchmark, key, check) for check in checks],
         required_resource_keys={*SHARED_KEYS, settings_key(benchmark)},
-        pool=stage.pool,
+        pool=pool_of(stage),
+        op_tags={QUEUE_TAG: pool_of(stage) or CPU, BENCHMARK_TAG: benchmark.name},
     )
     def materialize(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
         settings = getattr(context.resources, settings_key(benchmark))

@@ -8,6 +8,7 @@ import dagster as dg
 from rungwise.assets.graph import build_assets
 from rungwise.lab.lab import Lab
 from rungwise.pipelines import jobs
+from rungwise.pipelines.instance import require_cluster_libraries
 from rungwise.pipelines.schedules import build_schedules
 from rungwise.pipelines.sensors import build_sensors
 from rungwise.pipelines.unattended import evaluate_unattended
@@ -37,6 +38,15 @@ def build_definitions(lab: Lab, replacements: Mapping[str, object] = {}) -> dg.D
         },
         sensors=build_sensors(lab),
         schedules=build_schedules(lab),
-        # A process for each step would spend seconds importing, and load each model again.
-        executor=dg.in_process_executor,
+        executor=_executor(lab),
     )
+
+
+def _executor(lab: Lab) -> dg.ExecutorDefinition:
+    if (declared := getattr(lab.declared, "executor", None)) is None:
+        # A process for each step would spend seconds importing, and load each model again.
+        return dg.in_process_executor
+    require_cluster_libraries()
+    from rungwise.pipelines.cluster.executor import cluster_executor
+
+    return cluster_executor(lab, declared)

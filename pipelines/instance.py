@@ -1,34 +1,117 @@
-"""The one Dagster instance that the command line, the UI and schedules share."""
+"""The one Dagster instance that the command line, the UI, schedules and workers share."""
 
+import os
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 
 import dagster as dg
 
+from rungwise.core.errors import RungwiseError
 from rungwise.core.files import remove, write_whole
+from rungwise.lab.executor import Executor
 from rungwise.lab.lab import Lab
 from rungwise.resources.ownership import end_dead_runs
 
+# The URL may hold a password, so neither the instance's file nor a step's message holds the URL.
+_DATABASE_VARIABLE = "RUNGWISE_DAGSTER_DATABASE"
+_IN_POSTGRES = f"""
+storage:
+  postgres:
+    postgres_url:
+      env: {_DATABASE_VARIABLE}  # set by Rungwise, from the lab file's `executor`
+"""
+_DATABASES = ("history", "schedules")
+
 
 def instance_folder(lab: Lab) -> Path:
-    return lab.home / "dagster"
+    return lab.home / ("dagster-cluster" if getattr(lab.declared, "executor", None) else "dagster")
 
 
 def open_instance(lab: Lab) -> dg.DagsterInstance:
+    # Processes that create the databases together corrupt them.
+    with lab.store.lock("dagster"):
+        if executor := getattr(lab.declared, "executor", None):
+            return _open_in_postgres(lab, executor)
+        try:
+            return _open_in_sqlite(lab)
+        except Exception:
+            if not set_aside_if_damaged(lab):
+                raise
+        return _open_in_sqlite(lab)
+
+
+def set_aside_if_damaged(lab: Lab) -> bool:
+    """Dagster's databases hold the history of runs and no result, so new ones can take over."""
     folder = instance_folder(lab)
-    half_made = folder / ".creating"
-    # Processes that create the databases together corrupt them, and so does a kill meanwhile.
-    with lab.store.machine_locks.exclusive("dagster"):
-        if not (folder / "dagster.yaml").exists():
-            packaged = files("rungwise.pipelines") / "dagster.yaml"
-            write_whole(folder / "dagster.yaml", packaged.read_text(encoding="utf-8"))
-            half_made.touch()
-        elif half_made.exists():
-            remove(folder / "history")
-            remove(folder / "schedules")
-        instance = dg.DagsterInstance.from_config(str(folder))
-        end_dead_runs(instance)
-        instance.all_asset_keys()  # the event log is created on first use
-        instance.all_instigator_state()
-        half_made.unlink(missing_ok=True)
+    shared = ("history/runs.db", "history/runs/index.db", "history/runs/concurrency.db")
+    if all(_is_sound(folder / name) for name in (*shared, "schedules/schedules.db")):
+        return False
+    aside = folder / f"damaged-{datetime.now(UTC):%Y%m%dT%H%M%S%f}"
+    aside.mkdir()
+    (folder / ".creating").touch()
+    for name in filter(lambda name: (folder / name).exists(), _DATABASES):
+        (folder / name).rename(aside / name)
+    return True
+
+
+def require_cluster_libraries() -> None:
+    if not all(map(find_spec, ("dagster_celery", "dagster_postgres", "redis"))):
+        raise RungwiseError(
+            "The lab's `executor` needs Rungwise's cluster extra: pip install '.[cluster]'."
+        )
+
+
+def _open_in_sqlite(lab: Lab) -> dg.DagsterInstance:
+    folder = instance_folder(lab)
+    half_made = folder / ".creating"  # a kill meanwhile would corrupt them too
+    if half_made.exists():
+        for name in _DATABASES:
+            remove(folder / name)
+    if not (folder / "history").exists():
+        write_whole(half_made, "")
+    instance = _from_folder(folder)
+    end_dead_runs(instance)
+    instance.all_asset_keys()  # the event log is created on first use
+    instance.all_instigator_state()
+    half_made.unlink(missing_ok=True)
     return instance
+
+
+def _open_in_postgres(lab: Lab, executor: Executor) -> dg.DagsterInstance:
+    require_cluster_libraries()
+    # Left unsaid, SQLAlchemy would take a driver that dagster-postgres does not install.
+    os.environ[_DATABASE_VARIABLE] = executor.url("database").replace(":", "+psycopg2:", 1)
+    instance = _from_folder(instance_folder(lab), _IN_POSTGRES)
+    end_dead_runs(instance, lab.store)
+    instance.all_instigator_state()
+    return instance
+
+
+def limit_pools(instance: dg.DagsterInstance, executor: Executor) -> None:
+    """Sets the limits that the lab file gives. Those that it leaves out are the UI's to set."""
+    limits = {pool.name: pool.limit for pool in instance.event_log_storage.get_pool_limits()}
+    for pool, limit in executor.pools.items() - limits.items():
+        instance.event_log_storage.set_concurrency_slots(pool, limit)
+
+
+def _from_folder(folder: Path, more_config: str = "") -> dg.DagsterInstance:
+    if not (folder / "dagster.yaml").exists():
+        packaged = files("rungwise.pipelines") / "dagster.yaml"
+        write_whole(folder / "dagster.yaml", packaged.read_text(encoding="utf-8") + more_config)
+    return dg.DagsterInstance.from_config(str(folder))
+
+
+def _is_sound(database: Path) -> bool:
+    if not database.exists():
+        return True
+    try:
+        with closing(sqlite3.connect(database)) as connection:
+            return connection.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
+    except sqlite3.DatabaseError as error:  # a full disk or a lock is no damage
+        return error.sqlite_errorname not in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+    except UnicodeDecodeError:
+        return False

@@ -26,9 +26,16 @@ def benchmark_job(benchmark: Benchmark[Any]) -> "AssetJob":
 
 def publish_job(benchmarks: Iterable[Benchmark[Any]]) -> "AssetJob":
     description = "Judges the claims, and refreshes the leaderboard and the report."
-    return dg.define_asset_job(PUBLISH, published_keys(benchmarks), description=description)
+    return _on_this_machine(PUBLISH, published_keys(benchmarks), description)
 
 
 def check_sources_job() -> "AssetJob":
     description = "Reads and validates every source again, and reports drift."
-    return dg.define_asset_job(CHECK_SOURCES, [SOURCES], description=description)
+    return _on_this_machine(CHECK_SOURCES, [SOURCES], description)
+
+
+def _on_this_machine(name: str, assets: list[dg.AssetKey], description: str) -> "AssetJob":
+    """Even with a cluster: the report is a folder of the machine that asks for it."""
+    return dg.define_asset_job(
+        name, assets, description=description, executor_def=dg.in_process_executor
+    )

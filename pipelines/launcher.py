@@ -1,14 +1,17 @@
 """Starts Dagster runs in this process, on resources that they all share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import dagster as dg
 
+from rungwise.assets.failures import CHECK_FAILED
 from rungwise.assets.graph import published_keys
 from rungwise.assets.names import identifier, partitions_of
 from rungwise.core.errors import RungwiseError
+from rungwise.core.request import Request
 from rungwise.core.resources import Resources
 from rungwise.lab.lab import Lab
 from rungwise.lab.planner import Plan
@@ -22,57 +25,69 @@ from rungwise.resources.shared import as_injected
 _CODE_LOCATION = {".dagster/repository": "__repository__@rungwise"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Launcher:
     lab: Lab
     resources: Resources
     instance: dg.DagsterInstance
     verbose: bool = False
+    # Stands for every benchmark's settings, and holds the plan of the run that is under way.
+    _settings: RunSettings = field(default_factory=RunSettings)
 
     def evaluate(self, plan: Plan) -> None:
         """Runs the benchmark's job for one partition. The plan tells of a failed check."""
         request = plan.evaluation.request
-        self.instance.add_dynamic_partitions(
-            str(partitions_of(request.benchmark).name), [request.key]
-        )
-        self._run(
-            identifier(request.benchmark),
-            replacements={settings_key(plan.evaluation.benchmark): RunSettings(plan=plan)},
-            partition=request.key,
-            tags={"model": request.model.label, "dataset": request.dataset},
-        )
+        self._settings.plan = plan
+        tags = announce(self.lab, self.instance, request)
+        self._run(identifier(request.benchmark), tags, partition=request.key)
 
     def publish(self) -> None:
-        self._run(jobs.PUBLISH, assets=published_keys(reported_benchmarks(self.lab).values()))
+        assets = published_keys(reported_benchmarks(self.lab).values())
+        self._run(jobs.PUBLISH, owner_tag(self.lab.store) | _CODE_LOCATION, assets=assets)
+
+    @cached_property
+    def _definitions(self) -> dg.Definitions:
+        # The definitions include the job that watchers start, which in turn launches runs.
+        from rungwise.pipelines.build import build_definitions
+
+        benchmarks = self.lab.benchmarks.working()[0].values()
+        settings = dict.fromkeys(map(settings_key, benchmarks), self._settings)
+        return build_definitions(self.lab, {**as_injected(self.resources), **settings})
 
     def _run(
         self,
         job: str,
+        tags: Mapping[str, str],
         *,
-        replacements: Mapping[str, object] = {},
         partition: str | None = None,
         assets: Sequence[dg.AssetKey] | None = None,
-        tags: Mapping[str, str] = {},
     ) -> None:
-        # The definitions include the job that watchers start, which in turn launches runs.
-        from rungwise.pipelines.build import build_definitions
-
-        definitions = build_definitions(self.lab, {**as_injected(self.resources), **replacements})
-        log_level = "DEBUG" if self.verbose else "CRITICAL"
-        config: dict[str, Any] = {"loggers": {"console": {"config": {"log_level": log_level}}}}
         try:
-            definitions.resolve_job_def(job).execute_in_process(
-                config,
+            self._definitions.resolve_job_def(job).execute_in_process(
+                logging_config(self.verbose),
                 instance=self.instance,
                 partition_key=partition,
                 asset_selection=assets,
-                tags={**tags, **owner_tag(), **_CODE_LOCATION},
+                tags=tags,
             )
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
         except dg.Failure as failure:
             cause = failure.__cause__
-            raise cause if isinstance(cause, RungwiseError) else failure from None
+            if isinstance(cause, RungwiseError):
+                raise cause from cause.__cause__
+            raise
         except dg.DagsterError as error:
-            if type(error).__name__ != "DagsterAssetCheckFailedError":  # which has no public name
+            if type(error).__name__ != CHECK_FAILED:
                 raise
+
+
+def announce(lab: Lab, instance: dg.DagsterInstance, request: Request) -> dict[str, str]:
+    """Makes the request's key a partition, and gives the tags of a run that fills it."""
+    instance.add_dynamic_partitions(str(partitions_of(request.benchmark).name), [request.key])
+    names = {"model": request.model.label, "dataset": request.dataset}
+    return names | owner_tag(lab.store) | _CODE_LOCATION
+
+
+def logging_config(verbose: bool) -> dict[str, Any]:
+    return {"loggers": {"console": {"config": {"log_level": "DEBUG" if verbose else "CRITICAL"}}}}

@@ -1,26 +1,31 @@
 """Brings requests up to date, as `make` would. Dagster is imported only if there is work."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rungwise.core.errors import RungwiseError, RunStoppedError
+from rungwise.core.files import is_full_disk, remove
+from rungwise.core.locks import MachineLocks
 from rungwise.core.progress import Progress
 from rungwise.core.request import Request
 from rungwise.core.resources import Resources
-from rungwise.core.results import Result, current_results, save_request, stored_request
+from rungwise.core.results import Result, current_results, save_request
 from rungwise.core.stage import Evaluation
+from rungwise.lab.executor import Executor
 from rungwise.lab.lab import Lab
-from rungwise.lab.planner import Plan
+from rungwise.lab.planner import MissingStageError, Plan
 from rungwise.lab.publishing import current_report
 
 if TYPE_CHECKING:
     from dagster import DagsterInstance
 
     from rungwise.pipelines.launcher import Launcher
+
+_LAUNCHING = "launching"
 
 
 @dataclass(frozen=True)
@@ -66,19 +71,20 @@ class Runner:
     def run_all(
         self, requests: Sequence[Request], on_outcome: Callable[[Outcome], None] = lambda _: None
     ) -> list[Outcome]:
-        """A failed request stops no other. An exhausted budget or account stops them all."""
-        outcomes = []
-        with self.lab.store.in_use():
+        """A failed request stops no other. An exhausted budget, account or disk stops them all."""
+        outcomes, executor = [], getattr(self.lab.declared, "executor", None)
+        with _explaining_a_full_disk(), self.lab.store.in_use():
+            if self._locks.abandoned(_LAUNCHING):
+                self._instance  # noqa: B018 - opening it ends the runs of the command that died
             # All are saved first, so that an interrupted `--fresh` resumes for each of them.
             for request in requests:
-                if request != stored_request(self.lab.store, request.benchmark, request.key):
-                    save_request(self.lab.store, request)
-            for request in requests:
-                outcomes.append(self._outcome(request))
-                on_outcome(outcomes[-1])
-                if isinstance(outcomes[-1].error, RunStoppedError):
-                    break
-        return outcomes
+                save_request(self.lab.store, request)
+            for outcome in (
+                self._spread(requests, executor) if executor else self._in_turn(requests)
+            ):
+                outcomes.append(outcome)
+                on_outcome(outcome)
+        return sorted(outcomes, key=lambda outcome: requests.index(outcome.request))
 
     def publish(self) -> Path | None:
         """Refreshes claims, leaderboard and report, and gives the report's first page, if any."""
@@ -86,31 +92,123 @@ class Runner:
             return index
         if not current_results(self.lab.store):
             return None
-        self._launcher.publish()
+        with _explaining_a_full_disk():
+            self._launch(lambda launcher: launcher.publish())
         return self.lab.report_folder / "index.html"
 
-    def _outcome(self, request: Request) -> Outcome:
+    def _in_turn(self, requests: Sequence[Request]) -> Iterator[Outcome]:
+        for request in requests:
+            yield (outcome := self._reused(request) or self._evaluated_here(request))
+            if isinstance(outcome.error, RunStoppedError):
+                return
+
+    def _spread(self, requests: Sequence[Request], executor: Executor) -> Iterator[Outcome]:
+        due = []
+        for request in requests:
+            if outcome := self._reused(request):
+                yield outcome
+            else:
+                due.append(request)
+        if not due:
+            return
+        instance, progress = self._instance, self.resources.progress
+        from rungwise.pipelines.cluster.dispatcher import Dispatcher
+
+        runs = Dispatcher(self.lab, executor, instance, progress, self.verbose).evaluate(due)
+        for request, error in self._cleanup.enter_context(closing(runs)):
+            yield self._failed(request, error) if error else self._fetched(request)
+
+    def _reused(self, request: Request) -> Outcome | None:
         try:
             plan = self.plan(request)
-            if result := plan.reusable_result():
-                caveat = plan.evaluation.model_identity.caveat
-                return Outcome(request, result, reused=True, caveat=caveat)
-            # A new plan: what the first one found may be partial, and is about to be replaced.
-            plan = Plan(plan.evaluation)
-            self._launcher.evaluate(plan)
-            return Outcome(request, plan.finish())
-        except RungwiseError as error:
-            return Outcome(request, error=error)
+            result = plan.reusable_result()
+            caveat = plan.evaluation.model_identity.caveat if result else None
         except Exception as error:
-            if self.verbose:
-                raise
-            message = f"{type(error).__name__}: {error} (--verbose shows the traceback)"
+            return self._failed(request, error)
+        return result and Outcome(request, result, reused=True, caveat=caveat)
+
+    def _evaluated_here(self, request: Request) -> Outcome:
+        try:
+            plan = self.plan(request)
+            self._launch(lambda launcher: launcher.evaluate(plan))
+            return Outcome(request, plan.finish())
+        except Exception as error:
+            return self._failed(request, error)
+
+    def _fetched(self, request: Request) -> Outcome:
+        try:
+            return Outcome(request, self.plan(request).finish())
+        except MissingStageError as missing:
+            message = (
+                f"The workers' {missing.stage} are not those that this machine expects. All need "
+                "the same store, files and version of Rungwise."
+            )
             return Outcome(request, error=RungwiseError(message))
+        except Exception as error:
+            return self._failed(request, error)
+
+    def _failed(self, request: Request, error: Exception) -> Outcome:
+        if is_full_disk(error):
+            return Outcome(request, error=FullDiskError())
+        if isinstance(error, RungwiseError):
+            return Outcome(request, error=error)
+        if self.verbose:
+            raise error
+        message = f"{type(error).__name__}: {error} (--verbose shows the traceback)"
+        return Outcome(request, error=RungwiseError(message))
+
+    def _launch(self, start: Callable[["Launcher"], None]) -> None:
+        from rungwise.pipelines.instance import set_aside_if_damaged
+
+        given = self.instance
+        try:
+            start(self._launcher)
+        except RungwiseError:
+            raise
+        except Exception:
+            if given or not set_aside_if_damaged(self.lab):
+                raise
+            self.resources.progress.note("Dagster's history of runs was damaged, and begins anew.")
+            del self._launcher, self._instance
+            start(self._launcher)
+
+    @property
+    def _locks(self) -> MachineLocks:
+        return MachineLocks(self.lab.home / "locks")
+
+    @cached_property
+    def _instance(self) -> "DagsterInstance":
+        from rungwise.pipelines.instance import open_instance
+
+        if self.instance:
+            return self.instance
+        abandoned = self._locks.abandoned(_LAUNCHING)
+        self._cleanup.enter_context(self._locks.shared(_LAUNCHING))
+        instance = self._cleanup.enter_context(open_instance(self.lab))
+        for claim in abandoned:
+            remove(claim)
+        return instance
 
     @cached_property
     def _launcher(self) -> "Launcher":
-        from rungwise.pipelines.instance import open_instance
         from rungwise.pipelines.launcher import Launcher
 
-        instance = self.instance or self._cleanup.enter_context(open_instance(self.lab))
-        return Launcher(self.lab, self.resources, instance, self.verbose)
+        return Launcher(self.lab, self.resources, self._instance, self.verbose)
+
+
+class FullDiskError(RunStoppedError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The disk is full. Finished work is kept: free some space (see `rungwise gc`), and "
+            "run the same command to resume."
+        )
+
+
+@contextmanager
+def _explaining_a_full_disk() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if is_full_disk(error):
+            raise FullDiskError from error
+        raise

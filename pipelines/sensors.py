@@ -86,7 +86,7 @@ def _partition_keeper(lab: Lab) -> dg.SensorDefinition:
     @dg.sensor(minimum_interval_seconds=30, default_status=RUNNING)
     def keep_partitions(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Offers the lab's and the store's requests as partitions, and ends runs that died."""
-        end_dead_runs(context.instance)
+        end_dead_runs(context.instance, lab.store)
         cursor = fingerprint(lab.declared)
         if cursor != context.cursor and lab.declared.benchmarks:
             try:

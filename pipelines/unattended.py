@@ -57,7 +57,7 @@ def evaluate_model(context: dg.OpExecutionContext, config: Assignment) -> None:
         raise dg.Failure(f"{model.label}: {reason}", allow_retries=False)
 
 
-@dg.job(tags={UNATTENDED_TAG: "true"})
+@dg.job(tags={UNATTENDED_TAG: "true"}, executor_def=dg.in_process_executor)
 def evaluate_unattended() -> None:
     """Evaluates one model on the lab's benchmarks. Watchers and schedules start it."""
     evaluate_model()

@@ -6,25 +6,56 @@ import socket
 import dagster as dg
 import psutil
 
+from rungwise.core.locks import ClusterLocks
+from rungwise.core.store import Store
+
 OWNER_TAG = ".rungwise/owner"  # the UI hides tags that start with a dot
 
 
-def owner_tag() -> dict[str, str]:
-    return {OWNER_TAG: _describe(os.getpid())}
+def owner_tag(store: Store | None = None) -> dict[str, str]:
+    owner = _describe(os.getpid())
+    if locks := _cluster_locks(store):  # by which other machines can tell that it lives
+        locks.take(f"owner/{owner}")
+    return {OWNER_TAG: owner}
 
 
-def end_dead_runs(instance: dg.DagsterInstance) -> None:
-    """Marks as failed the runs of this machine whose process was killed. Dagster never would."""
+def run_lock(run_id: str) -> str:
+    """On a cluster, a run's process holds this lock for as long as it wants its steps done."""
+    return f"run/{run_id}"
+
+
+def is_on_workers(store: Store, run_id: str) -> bool:
+    locks = _cluster_locks(store)
+    return locks is not None and locks.is_held(run_lock(run_id))
+
+
+def end_dead_runs(instance: dg.DagsterInstance, store: Store | None = None) -> None:
+    """Marks as failed the runs whose process was killed, and frees their slots in the pools."""
     unfinished = [
         dg.DagsterRunStatus.NOT_STARTED,
         dg.DagsterRunStatus.STARTED,
         dg.DagsterRunStatus.CANCELING,
     ]
     for run in instance.get_runs(dg.RunsFilter(statuses=unfinished)):
-        owner = run.tags.get(OWNER_TAG, "")
-        host, _, rest = owner.partition(" ")
-        if host == socket.gethostname() and _describe(int(rest.split()[0])) != owner:
+        if OWNER_TAG in run.tags and _is_dead(run.tags[OWNER_TAG], store):
             instance.report_run_failed(run, "Its process was killed. Run it again to resume.")
+    pools = instance.event_log_storage
+    for run_id in pools.get_concurrency_run_ids():
+        holder = instance.get_run_by_id(run_id)
+        if holder is None or holder.is_finished:
+            pools.free_concurrency_slots_for_run(run_id)
+
+
+def _is_dead(owner: str, store: Store | None) -> bool:
+    if locks := _cluster_locks(store):
+        return not locks.is_held(f"owner/{owner}")
+    host, _, rest = owner.partition(" ")
+    return host == socket.gethostname() and _describe(int(rest.split()[0])) != owner
+
+
+def _cluster_locks(store: Store | None) -> ClusterLocks | None:
+    locks = store.locks if store else None
+    return locks if isinstance(locks, ClusterLocks) else None
 
 
 def _describe(pid: int) -> str:

@@ -12,7 +12,7 @@ from rungwise.core.store import Store
 from rungwise.lab.lab import Lab
 from rungwise.language import LanguageModels
 from rungwise.resources.config import config_fields
-from rungwise.resources.ownership import owner_tag
+from rungwise.resources.ownership import is_on_workers, owner_tag
 
 SHARED_KEYS = frozenset({"lab", "store", "hub", "compute", "robot", "language_models", "progress"})
 
@@ -23,13 +23,14 @@ def shared_resources(lab: Lab) -> dict[str, dg.ResourceDefinition]:
 
     def store(context: dg.InitResourceContext) -> Store:
         # Every run needs the store, so this is where each says whose it is.
-        if context.instance and context.run:
-            context.instance.add_run_tags(context.run.run_id, owner_tag())
+        if context.instance and context.run and not is_on_workers(lab.store, context.run.run_id):
+            context.instance.add_run_tags(context.run.run_id, owner_tag(lab.store))
         return lab.store
 
     def language_models(context: dg.InitResourceContext) -> Iterator[LanguageModels]:
         budget_usd = context.resource_config.get("budget_usd", budget.run_usd)
-        with LanguageModels(budget_usd=budget_usd, daily_budget_usd=budget.daily_usd) as models:
+        name = context.resource_config.get("budget_name")
+        with LanguageModels(budget_usd, budget.daily_usd, budget_name=name) as models:
             yield models
 
     def progress(context: dg.InitResourceContext) -> ProgressInLines:
@@ -46,7 +47,12 @@ def shared_resources(lab: Lab) -> dict[str, dg.ResourceDefinition]:
         "robot": _configurable(lab.declared.robot, "The simulator, and its worker processes."),
         "language_models": dg.ResourceDefinition(
             language_models,
-            config_schema={"budget_usd": dg.Field(float, is_required=False)},
+            config_schema={
+                "budget_usd": dg.Field(float, is_required=False),
+                "budget_name": dg.Field(
+                    str, is_required=False, description="Runs that give one name share the budget."
+                ),
+            },
             description="Local, served and hosted language models, within the run's budget.",
         ),
         # Assets pass data through the store. Dagster's default would pickle to disk.

@@ -36,7 +36,7 @@ def results(
     lab_file: LabOption = None,
 ) -> None:
     """Show scores by rung, with their 95% intervals."""
-    from rungwise.core.results import result_history
+    from rungwise.core.results import damaged_results, result_history
 
     if as_json + as_csv + latex + protocol > 1 or ((latex or protocol) and (trials or history)):
         raise UsageError(
@@ -45,6 +45,8 @@ def results(
         )
     lab = open_lab(lab_file)
     found = _chosen(results_of(lab, name), model, dataset)
+    for file in damaged_results(lab.store, name):
+        complain(f"Warning: {file} is damaged, and left out. `rungwise run` makes it again.")
     if history:
         found = [past for result in found for past in result_history(lab.store, result.request)]
     if not found:

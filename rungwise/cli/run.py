@@ -1,17 +1,16 @@
 """`rungwise run`."""
 
-import signal
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from rungwise.cli.interrupts import stoppable
 from rungwise.cli.options import LabOption, SetOption, open_lab
 from rungwise.cli.output import complain, say
 
 if TYPE_CHECKING:
     from rungwise.pipelines.runner import Outcome
 
-INTERRUPTED = 128 + signal.SIGINT
 _WARNINGS_SHOWN = 5
 
 
@@ -49,36 +48,31 @@ def run(
     lab_file: LabOption = None,
 ) -> None:
     """Evaluate models, doing only what is not done yet."""
-    from rungwise.cli.dry_run import print_plans
-    from rungwise.cli.progress import terminal_progress
-    from rungwise.cli.scores import print_overview
-    from rungwise.lab.assignments import for_lab, parse_assignments
-    from rungwise.lab.regression import recorded_regression
-    from rungwise.lab.requests import Selection, requests_for
-    from rungwise.pipelines.runner import Runner
+    again = "the same command without --fresh" if fresh else "the same command"
+    with stoppable(f"Stopped. Finished work is kept: run {again} to resume."):
+        from rungwise.cli.dry_run import print_plans
+        from rungwise.cli.progress import terminal_progress
+        from rungwise.cli.scores import print_overview
+        from rungwise.lab.assignments import for_lab, parse_assignments
+        from rungwise.lab.regression import recorded_regression
+        from rungwise.lab.requests import Selection, requests_for
+        from rungwise.pipelines.runner import Runner
 
-    settings = parse_assignments(assignments or ())
-    if budget is not None:
-        settings["budget.run_usd"] = budget
-    lab = open_lab(lab_file).changed(for_lab(settings))
-    models = [lab.model(text) for text in model or ()]
-    requests = requests_for(
-        lab, Selection(names or (), models, source or (), profile, limit, settings, fresh)
-    )
-    if not requests:
-        say("This lab only watches for models. `rungwise ui` starts its watchers.")
-    # A scheduler's request to stop is treated as Ctrl-C is: servers are stopped, work is kept.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
+        settings = parse_assignments(assignments or ())
+        if budget is not None:
+            settings["budget.run_usd"] = budget
+        lab = open_lab(lab_file).changed(for_lab(settings))
+        models = [lab.model(text) for text in model or ()]
+        requests = requests_for(
+            lab, Selection(names or (), models, source or (), profile, limit, settings, fresh)
+        )
+        if not requests:
+            say("This lab only watches for models. `rungwise ui` starts its watchers.")
         with Runner.open(lab, terminal_progress(), verbose=verbose) as runner:
             if dry_run:
                 raise typer.Exit(print_plans([runner.plan(request) for request in requests]))
             outcomes = runner.run_all(requests, _print_outcome)
             report = runner.publish() if any(outcome.result for outcome in outcomes) else None
-    except KeyboardInterrupt:
-        again = "the same command without --fresh" if fresh else "the same command"
-        complain(f"Stopped. Finished work is kept: run {again} to resume.")
-        raise typer.Exit(INTERRUPTED) from None
 
     results = [outcome.result for outcome in outcomes if outcome.result]
     print_overview(results)

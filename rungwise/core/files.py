@@ -13,6 +13,7 @@ from typing import BinaryIO, cast
 from rungwise.core.errors import UsageError
 
 _FETCHED_AT_ONCE = 16
+_FULL_DISK = ("no space left on device", "disk quota exceeded", "database or disk is full")
 
 
 def locate(location: str | Path) -> Path:
@@ -48,7 +49,7 @@ def writing_whole(path: Path) -> Iterator[BinaryIO]:
     """Opens `path` for writing. Readers see the old content until the new one is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if not is_local(path):
-        # An open upload is committed when it closes, even on an error. So it begins when all is here.
+        # An upload is committed when it closes, even on an error. So it begins when all is here.
         with tempfile.NamedTemporaryFile() as whole:
             yield cast(BinaryIO, whole)
             whole.flush()
@@ -93,6 +94,15 @@ def remove(path: Path) -> None:
         shutil.rmtree(path, ignore_errors=True)
     else:
         path.fs.rm(path.path, recursive=True)  # type: ignore[attr-defined]
+
+
+def is_full_disk(error: BaseException | None) -> bool:
+    """Whether that lies behind `error`. SQLite and native libraries only say so in words."""
+    while error:
+        if any(words in str(error).lower() for words in _FULL_DISK):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
 
 
 def _upload(source: Path, target: Path) -> None:

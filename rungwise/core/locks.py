@@ -57,7 +57,7 @@ class MachineLocks:
 
 
 class ClusterLocks:
-    """Postgres's advisory locks, all on one connection. Get the process's own by `cluster_locks`."""
+    """Postgres's advisory locks, all on one connection. `cluster_locks` gives the process's."""
 
     def __init__(self, url: str) -> None:
         self._url = url

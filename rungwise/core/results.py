@@ -5,6 +5,7 @@
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -144,7 +145,12 @@ def comparable_groups(results: Iterable[Result]) -> list[list[Result]]:
 
 
 def save_request(store: Store, request: Request) -> None:
-    store.write(f"requests/{request.benchmark}/{request.key}.json", request.model_dump_json())
+    """Writes nothing if it is there already."""
+    path, text = f"requests/{request.benchmark}/{request.key}.json", request.model_dump_json()
+    with suppress(FileNotFoundError, ValueError):
+        if read_sealed(store.root / path) == text:
+            return
+    store.write(path, text)
 
 
 def stored_request(store: Store, benchmark: str, key: str) -> Request | None:

@@ -70,7 +70,9 @@ def _unneeded(store: Store, keep_last: int | None, unfinished: bool) -> Iterator
 
 def _needs_of(store: Store, result_files: list[Path]) -> tuple[set[str], set[str]]:
     """The ids of the artifacts that these results were made from, and the names of the journals."""
-    waiting = [artifact for file in result_files for artifact in _read(store, file).artifacts.values()]
+    waiting = [
+        artifact for file in result_files for artifact in _read(store, file).artifacts.values()
+    ]
     artifacts: set[str] = set()
     journals: set[str] = set()
     while waiting:

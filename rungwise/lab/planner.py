@@ -11,11 +11,13 @@ from rungwise.core.errors import RungwiseError
 from rungwise.core.findings import errors_in
 from rungwise.core.fingerprint import as_json, differences, fingerprint
 from rungwise.core.metrics import Score
+from rungwise.core.request import Request
 from rungwise.core.results import Result, current_result, save_result
 from rungwise.core.scoring import SCORES_FILE, scores_stage
 from rungwise.core.stage import Evaluation, Stage, Step
 from rungwise.core.trials import SCOPE_FILE, Scope
 from rungwise.lab.environment import describe_environment
+from rungwise.lab.executor import pool_of
 
 _FINDINGS_SHOWN = 20
 
@@ -29,6 +31,15 @@ class FailedCheckError(RungwiseError):
         if len(errors) > _FINDINGS_SHOWN:
             lines.append(f"  and {len(errors) - _FINDINGS_SHOWN} more")
         super().__init__("\n".join(lines))
+
+
+class MissingStageError(RungwiseError):
+    def __init__(self, stage: str, request: Request) -> None:
+        self.stage = stage
+        super().__init__(
+            f"There are no {stage} for {request} with these settings. "
+            f"Materialize '{stage}' too, or the benchmark's whole job."
+        )
 
 
 @dataclass(frozen=True)
@@ -99,6 +110,8 @@ class Plan:
                 raise RungwiseError(f"The stage '{name}' declares checks it did not make: {unmade}")
             if self._identity(stage, inputs) != identity:
                 raise RungwiseError(f"The source of the {name} changed as it was read. Run again.")
+            if pool_of(stage):
+                out.environment = describe_environment(self.evaluation.resources.compute)
             self.built.add(name)
 
         self._artifacts[name] = self.evaluation.store.cached(identity, build)
@@ -108,10 +121,7 @@ class Plan:
         """The stage's stored artifact. One that failed its checks is refused, in any run."""
         artifact = self._find(name)
         if artifact is None:
-            raise RungwiseError(
-                f"There are no {name} for {self.evaluation.request} with these settings. "
-                f"Materialize '{name}' too, or the benchmark's whole job."
-            )
+            raise MissingStageError(name, self.evaluation.request)
         if not artifact.passed:
             raise FailedCheckError(name, artifact)
         return artifact
@@ -130,6 +140,10 @@ class Plan:
             last, scores = [*artifacts.values()][-1], []
             stand_in = last.metadata.get("stand_in")
             scope = Scope(data_digest=last.digest, protocol="", stand_in=stand_in)
+        # The machine that ran the model, which may not be this one, has the last word.
+        environment = describe_environment(evaluation.resources.compute)
+        for artifact in artifacts.values():
+            environment |= artifact.manifest.environment
         result = Result(
             request=evaluation.request,
             title=evaluation.benchmark.title,
@@ -142,7 +156,7 @@ class Plan:
             metrics=list(evaluation.benchmark.metrics_for(evaluation.settings)),
             scores=scores,
             finished_at=datetime.now(UTC),
-            environment=describe_environment(evaluation.resources.compute),
+            environment=environment,
         )
         return save_result(store, result)
 

@@ -4,16 +4,22 @@ import threading
 from datetime import UTC, datetime
 
 from rungwise.core.errors import RunStoppedError
+from rungwise.core.fingerprint import slug
 from rungwise.core.store import Store
 
 _RESUME = "Finished responses are kept, and the next run goes on from them."
 
 
 class Budget:
-    """A limit for this run, and one for the day (UTC) over all runs that share the store."""
+    """A limit for this run, and one for the day (UTC) over all runs that share the store.
 
-    def __init__(self, run_usd: float | None, daily_usd: float | None) -> None:
-        self.run_usd, self.daily_usd = run_usd, daily_usd
+    A run that is spread over a cluster's workers has a `name`, and is counted in the store too.
+    """
+
+    def __init__(
+        self, run_usd: float | None, daily_usd: float | None, name: str | None = None
+    ) -> None:
+        self.run_usd, self.daily_usd, self._name = run_usd, daily_usd, name
         self.spent_usd = 0.0
         self._held: list[float] = []
         self._settled = threading.Condition()
@@ -41,29 +47,39 @@ class Budget:
             self._held.remove(held_usd)
             self.spent_usd += cost_usd
             self._settled.notify_all()
-            if self.daily_usd is not None and cost_usd != held_usd:
+            if (accounts := self._accounts(day)) and cost_usd != held_usd:
                 with store.lock("spending"):
-                    _write_spent(store, day, _spent(store, day) + cost_usd - held_usd)
+                    for name, _, _ in accounts:
+                        _write_spent(store, name, _spent(store, name) + cost_usd - held_usd)
+
+    def _accounts(self, day: str) -> list[tuple[str, str, float]]:
+        """The limits that the store counts: each one's name there, whose it is, its size."""
+        limits = [(day, "today's", self.daily_usd)]
+        if self._name:
+            limits.append((f"runs/{slug(self._name)}", "this run's", self.run_usd))
+        return [(name, whose, usd) for name, whose, usd in limits if usd is not None]
 
     def _try_to_hold(self, store: Store, day: str, most_usd: float) -> str | None:
         if not most_usd:
             return None
         if self.run_usd is not None and self.spent_usd + sum(self._held) + most_usd > self.run_usd:
             return f"${self.spent_usd:.4f} of this run's budget of ${self.run_usd:g} is spent"
-        if self.daily_usd is not None:
+        if accounts := self._accounts(day):
             # The store's figure includes holds, so rival runs see them. Those of a killed run
             # stay, as they should: its requests in flight were billed.
             with store.lock("spending"):
-                spent = _spent(store, day)
-                if spent + most_usd > self.daily_usd:
-                    return f"${spent:.4f} of today's budget of ${self.daily_usd:g} is spent"
-                _write_spent(store, day, spent + most_usd)
+                spent = {name: _spent(store, name) for name, _, _ in accounts}
+                for name, whose, limit_usd in accounts:
+                    if spent[name] + most_usd > limit_usd:
+                        return f"${spent[name]:.4f} of {whose} budget of ${limit_usd:g} is spent"
+                for name in spent:
+                    _write_spent(store, name, spent[name] + most_usd)
         return None
 
 
-def _spent(store: Store, day: str) -> float:
-    return float(store.read_state(f"spending/{day}") or 0)
+def _spent(store: Store, account: str) -> float:
+    return float(store.read_state(f"spending/{account}") or 0)
 
 
-def _write_spent(store: Store, day: str, spent_usd: float) -> None:
-    store.write_state(f"spending/{day}", max(spent_usd, 0))
+def _write_spent(store: Store, account: str, spent_usd: float) -> None:
+    store.write_state(f"spending/{account}", max(spent_usd, 0))

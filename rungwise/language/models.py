@@ -35,9 +35,13 @@ class LanguageModels:
     """
 
     def __init__(
-        self, budget_usd: float | None = None, daily_budget_usd: float | None = None
+        self,
+        budget_usd: float | None = None,
+        daily_budget_usd: float | None = None,
+        *,
+        budget_name: str | None = None,
     ) -> None:
-        self._budget = Budget(budget_usd, daily_budget_usd)
+        self._budget = Budget(budget_usd, daily_budget_usd, budget_name)
         self._slot = Slot()
         self._backends: dict[str, Backend] = {}
 

@@ -81,7 +81,7 @@ def test_the_launchpad_changes_settings_and_assets_show_what_they_hold(bench, in
     }
     assert shown["trials"].metadata["trials"].value == 8
     assert len(shown["responses"].metadata["preview"].records) == 5
-    assert shown["scores"].metadata["score"].value.startswith("100.0% [")
+    assert shown["scores"].metadata["score"].value.startswith("100.0% (")
     assert "data:image/png;base64," in shown["scores"].metadata["plot"].value
     (result,) = current_results(lab.store)
     assert shown["items"].tags["dagster/data_version"] == result.artifacts["items"]

@@ -1,0 +1,7 @@
+"""The same jobs on Celery workers. See docs/cluster.md.
+
+    dispatcher ──runs──▶ executor ──steps, through Redis──▶ worker
+
+Who is alive is told by Postgres locks, which die with their holder. A run holds one, and workers
+drop its steps when it goes. A worker holds one for each step, which is sent again when that goes.
+"""

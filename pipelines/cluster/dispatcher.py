@@ -1,0 +1,126 @@
+"""Keeps several partitions under way on a cluster, a Dagster run each, and relays progress."""
+
+import threading
+import time
+import uuid
+from collections import deque
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import dagster as dg
+from dagster._core.definitions.job_base import InMemoryJob
+from dagster._core.execution.api import execute_run
+
+from rungwise.assets.failures import error_of
+from rungwise.assets.names import PARTITION_TAG, identifier
+from rungwise.core.errors import RungwiseError, RunStoppedError
+from rungwise.core.progress import Progress
+from rungwise.core.request import Request
+from rungwise.lab.executor import Executor
+from rungwise.lab.lab import Lab
+from rungwise.pipelines.build import build_definitions
+from rungwise.pipelines.cluster.protocol import require_broker
+from rungwise.pipelines.launcher import announce, logging_config
+from rungwise.resources.ownership import end_dead_runs
+from rungwise.resources.settings import settings_key
+
+_RELAY_EVERY_S = 3.0
+_REAP_EVERY_S = 15.0
+
+
+@dataclass
+class _Run:
+    request: Request
+    run: dg.DagsterRun
+    cursor: str | None = None  # how far its log has been relayed
+    error: Exception | None = None
+
+
+@dataclass
+class Dispatcher:
+    lab: Lab
+    declared: Executor
+    instance: dg.DagsterInstance
+    progress: Progress
+    verbose: bool = False
+    # Its runs spend from one budget, under this name.
+    _name: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def evaluate(
+        self, requests: Sequence[Request]
+    ) -> Generator[tuple[Request, Exception | None], None, None]:
+        """Each request as its run ends. Closing this cancels those that are under way."""
+        require_broker(self.declared)
+        waiting, under_way, ended = deque(requests), list[_Run](), SimpleQueue[_Run]()
+        reaped_at = time.monotonic()
+        try:
+            while waiting or under_way:
+                while waiting and len(under_way) < self.declared.runs:
+                    under_way.append(run := self._create(waiting.popleft()))
+                    threading.Thread(target=self._execute, args=(run, ended), daemon=True).start()
+                try:
+                    run = ended.get(timeout=_RELAY_EVERY_S)
+                except Empty:
+                    for run in under_way:
+                        self._relay(run)
+                    if time.monotonic() - reaped_at > _REAP_EVERY_S:  # they may hold our slots
+                        end_dead_runs(self.instance, self.lab.store)
+                        reaped_at = time.monotonic()
+                    continue
+                under_way.remove(run)
+                self._relay(run)
+                if isinstance(run.error, RunStoppedError):
+                    waiting.clear()
+                yield run.request, run.error
+        finally:
+            for run in under_way:
+                self.instance.report_run_canceled(run.run, "Its command was stopped.")
+                self.instance.event_log_storage.free_concurrency_slots_for_run(run.run.run_id)
+
+    @cached_property
+    def _definitions(self) -> dg.Definitions:
+        return build_definitions(self.lab)
+
+    def _create(self, request: Request) -> _Run:
+        declared = self.lab.declared
+        # Only what was set here is sent, so that the rest is each worker's own.
+        resources: dict[str, Any] = {
+            name: getattr(declared, name).model_dump(exclude_unset=True, exclude_none=True)
+            for name in ("compute", "hub", "robot")
+        }
+        resources["language_models"] = {"budget_name": self._name}
+        if declared.budget.run_usd is not None:
+            resources["language_models"]["budget_usd"] = declared.budget.run_usd
+        benchmark = self.lab.benchmarks[request.benchmark]
+        resources[settings_key(benchmark)] = {"request": request.model_dump_json()}
+        job = self._definitions.resolve_job_def(identifier(request.benchmark))
+        config = {name: {"config": config} for name, config in resources.items()}
+        run = self.instance.create_run_for_job(
+            job,
+            run_config={"resources": config, **logging_config(self.verbose)},
+            tags={PARTITION_TAG: request.key, **announce(self.lab, self.instance, request)},
+        )
+        return _Run(request, run)
+
+    def _execute(self, run: _Run, ended: SimpleQueue[_Run]) -> None:
+        try:
+            job = InMemoryJob(self._definitions.resolve_job_def(run.run.job_name))
+            result = execute_run(job, run.run, self.instance, raise_on_error=True)
+            run.error = next(filter(None, map(error_of, result.get_step_failure_events())), None)
+        except dg.DagsterExecutionInterruptedError:
+            run.error = RungwiseError("Its run was cancelled. Finished work is kept.")
+        except Exception as error:
+            run.error = error
+        finally:
+            ended.put(run)
+
+    def _relay(self, run: _Run) -> None:
+        log = self.instance.get_records_for_run(run.run.run_id, run.cursor)
+        run.cursor = log.cursor
+        for entry in (record.event_log_entry for record in log.records):
+            if not entry.is_dagster_event:
+                line = entry.user_message.removeprefix(f"{run.request.model.label}: ")
+                self.progress.note(f"{run.request}: {line}")

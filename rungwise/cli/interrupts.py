@@ -1,0 +1,65 @@
+"""Ctrl-C, and a scheduler's SIGTERM: the command stops within seconds, and says how to resume."""
+
+import os
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import typer
+
+from rungwise.cli.output import complain
+
+INTERRUPTED = 128 + signal.SIGINT
+GRACE_S = 6.0
+
+
+@contextmanager
+def stoppable(farewell: str) -> Iterator[None]:
+    """Work gets a moment to unwind. The store survives a kill, so after that it is not waited for.
+
+    Libraries swap the handlers, drop `KeyboardInterrupt` or dress it as their own error, and native
+    code never sees it. The wake-up socket hears of the signal whatever they do.
+    """
+    signalled, left = threading.Event(), threading.Event()
+    listener, waker = socket.socketpair()
+    waker.setblocking(False)
+
+    def watch() -> None:
+        with listener:
+            while (heard := listener.recv(1)) and heard[0] not in (signal.SIGINT, signal.SIGTERM):
+                pass
+        if heard:
+            signalled.set()
+            if not left.wait(GRACE_S):
+                complain(farewell)
+                _exit_with_children()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    earlier_socket = signal.set_wakeup_fd(waker.fileno(), warn_on_full_buffer=False)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    failure = None
+    try:
+        yield
+    except BaseException as error:
+        failure = error
+    signal.set_wakeup_fd(earlier_socket)
+    left.set()
+    waker.close()
+    watcher.join()
+    if isinstance(failure, KeyboardInterrupt) or signalled.is_set():
+        complain(farewell)
+        raise typer.Exit(INTERRUPTED)
+    if failure:
+        raise failure
+
+
+def _exit_with_children() -> None:
+    import psutil
+
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.kill()
+    os._exit(INTERRUPTED)
