@@ -21,6 +21,7 @@ from rungwise.cli import (
     results,
     run,
     ui,
+    worker,
 )
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -30,6 +31,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "compare": compare.compare,
     "report": report.report,
     "ui": ui.ui,
+    "worker": worker.worker,
     "arena": arena.arena,
     "check": check.check,
     "grade": grade.grade,

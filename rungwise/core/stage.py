@@ -115,4 +115,4 @@ class Stage(Generic[S]):
     identity: Callable[[Evaluation[S]], Mapping[str, Any]]
     needs: Sequence[str] = ()
     checks: Sequence[Check] = ()
-    pool: str | None = None  # a Dagster concurrency pool
+    pool: str | None = None  # on a cluster, its queue and Dagster pool: see `lab.executor`

@@ -56,8 +56,9 @@ class Lab:
 
     @cached_property
     def store(self) -> Store:
-        url = self.declared.store
-        return Store(self.home, url if not url or "://" in url else str(self.locate(url)))
+        url, executor = self.declared.store, self.declared.executor
+        place = url if not url or "://" in url else str(self.locate(url))
+        return Store(self.home, place, executor.locks if executor else None)
 
     @cached_property
     def benchmarks(self) -> Registry:

@@ -9,6 +9,7 @@ from pydantic import (
     NonNegativeFloat,
     NonNegativeInt,
     PositiveInt,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -18,6 +19,7 @@ from rungwise.core.hub import Hub
 from rungwise.core.model import Model
 from rungwise.core.request import Profile
 from rungwise.core.settings import Settings
+from rungwise.lab.executor import Executor
 from rungwise.sim import Robot
 
 
@@ -168,6 +170,7 @@ class LabFile(Settings):
     plugins: list[str] = []
     budget: Budget = Budget()
     store: str | None = None
+    executor: Executor | None = None
     compute: Compute = Compute()
     hub: Hub = Hub()
     robot: Robot = Robot()
@@ -187,6 +190,13 @@ class LabFile(Settings):
         if specs := _names(lab.get("models")):
             lab["models"] = dict(map(Model.split, specs))
         return lab
+
+    @field_validator("executor")
+    @classmethod
+    def _store_is_shared(cls, executor: Executor | None, info: ValidationInfo) -> Executor | None:
+        if executor and not info.data.get("store"):
+            raise ValueError("a cluster needs a `store` that all its machines reach, as s3://….")
+        return executor
 
 
 def _names(value: Any) -> list[str]:

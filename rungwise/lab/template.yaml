@@ -70,3 +70,9 @@ models:
 
 # Artifacts and results are kept under RUNGWISE_HOME, unless this names a folder or an fsspec URL.
 # store: s3://bucket/rungwise
+
+# A cluster: runs then go to the machines on which `rungwise worker` runs. It needs a `store`.
+# executor:
+#   broker: redis://127.0.0.1:6379/0
+#   database_env: RUNGWISE_DATABASE  # the variable that holds postgresql://USER:PASSWORD@HOST/NAME
+#   pools: {gpu: 4, robot: 1}  # steps at once, in the whole cluster
