@@ -43,9 +43,19 @@ class Metric(BaseModel):
     def format_with_interval(
         self, value: float | None, low: float | None, high: float | None, *, signed: bool = False
     ) -> str:
-        """`12.5% [6.2%, 23.6%]`."""
-        ends = ", ".join(self.format(end, signed=signed) for end in (low, high))
-        return f"{self.format(value, signed=signed)} [{ends}]"
+        """`12.5% (6.2–23.6%)`."""
+        return f"{self.format(value, signed=signed)} ({self.span(low, high, signed=signed)})"
+
+    def span(self, low: float | None, high: float | None, *, signed: bool = False) -> str:
+        """`10.2–31.0%`, with `to` where a dash could be read as a minus sign."""
+        if low is None and high is None:
+            return "no interval"
+        end = "∞" if high is None else self.format(high, signed=signed)
+        if low is None:
+            return f"−∞ to {end}"
+        unit = "%" if self.is_rate else f" {self.unit}"
+        start = self.format(low, signed=signed).removesuffix(unit)
+        return f"{start} to {end}" if signed or low < 0 else f"{start}–{end}"
 
 
 class Score(BaseModel):
