@@ -44,7 +44,7 @@ def shared_resources(lab: Lab) -> dict[str, dg.ResourceDefinition]:
         ),
         "hub": _configurable(lab.declared.hub, "Where pretrained models and data sets come from."),
         "compute": _configurable(lab.declared.compute, "Device, precision and threads."),
-        "robot": _configurable(lab.declared.robot, "The simulator, and its worker processes."),
+        "robot": _configurable(lab.declared.robot, "The simulator, or a remote robot."),
         "language_models": dg.ResourceDefinition(
             language_models,
             config_schema={

@@ -20,6 +20,7 @@ from rungwise.cli import (
     report,
     results,
     run,
+    serve,
     ui,
     worker,
 )
@@ -33,6 +34,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "ui": ui.ui,
     "worker": worker.worker,
     "arena": arena.arena,
+    "serve": serve.serve,
     "check": check.check,
     "grade": grade.grade,
     "import": importing.import_trials,

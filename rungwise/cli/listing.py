@@ -37,7 +37,7 @@ def _describe(benchmark: "Benchmark[Any]") -> dict[str, Any]:
         profile: benchmark.resolve_settings(profile, {}).model_dump(mode="json")
         for profile in ("smoke", "cpu", "paper")
     }
-    examples = map(Model.parse, [*benchmark.default_models, "hf:ORG/NAME"])
+    examples = map(Model.parse, [*benchmark.default_models, "hf:ORG/NAME", "ws://HOST:8000"])
     return {
         "name": benchmark.name,
         "title": benchmark.title,

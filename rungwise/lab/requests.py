@@ -226,7 +226,8 @@ def _refuse_shared_labels(models: Sequence[Model]) -> None:
 def _unfit(lab: Lab, model: Model, names: Sequence[str]) -> str:
     known = [*lab.models, *(spec for name in names for spec in lab.benchmarks[name].default_models)]
     hint = suggest(model.spec, [*known, "expert", "random"])
-    return (
-        f"{' and '.join(names)} cannot evaluate '{model.spec}'. "
-        f"{hint if hint.startswith('Did') else 'A language model is hf:ORG/NAME or openai:NAME.'}"
-    )
+    if not hint.startswith("Did"):
+        hint = "A language model is hf:ORG/NAME or openai:NAME."
+        if any(lab.benchmarks[name].accepts(Model.parse("ws://HOST:8000")) for name in names):
+            hint = "A policy of your own is ws://HOST:PORT or lerobot:FOLDER."
+    return f"{' and '.join(names)} cannot evaluate '{model.spec}'. {hint}"

@@ -63,6 +63,7 @@ models:
 
 # robot:
 #   workers: 2  # processes that simulate at once; by default one for each core
+#   address: ws://localhost:8000  # play rollouts on a robot that `rungwise serve` runs
 
 # hub:
 #   endpoint: https://huggingface.co

@@ -7,7 +7,7 @@ from pydantic import Field
 from rungwise.benchmarks.drawanything.settings import DrawAnythingSettings, Recipe
 from rungwise.core.settings import Settings, merged, validated
 from rungwise.core.stage import Evaluation
-from rungwise.policies import ACTING_SETTINGS
+from rungwise.policies import ACTING_SETTINGS, outside
 
 Changes = dict[str, Any]
 ALIGNED = "bpp-aligned"
@@ -96,7 +96,8 @@ def recipe_for(evaluation: Evaluation[DrawAnythingSettings]) -> Recipe:
         layers += [SWEEP[spec], {"training": {"updates": settings.sweep_updates}}]
     if evaluation.request.profile == "paper":
         layers.append(_AT_PAPER_SIZE.get(spec, {}))
-    return validated(Recipe, merged(*layers, evaluation.model.settings))
+    own = {} if outside.is_outside(evaluation.model) else evaluation.model.settings
+    return validated(Recipe, merged(*layers, own))
 
 
 def acting_settings(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str, Any]:

@@ -39,7 +39,10 @@ def score(step: Step[DrawAnythingSettings]) -> tuple[list[Trial], Scope]:
         attempt = attempts[row % len(attempts)]
         parts = len(attempt.drawing.parts)
         rung, details = rung_of(parts), []
-        if is_animated and attempt.split == "unseen" and rung not in shown:
+        error = table["error"][row].as_py() if "error" in table.column_names else None
+        if error:
+            details.append(Detail(label="Error", text=error))
+        elif is_animated and attempt.split == "unseen" and rung not in shown:
             shown.add(rung)
             name = f"animations/{row}.gif"
             save_animation(
@@ -51,7 +54,10 @@ def score(step: Step[DrawAnythingSettings]) -> tuple[list[Trial], Scope]:
         trials.append(
             Trial(
                 item=attempt.drawing.name,
-                metrics=metrics_of(rollout.errors_px(attempt.target.upright_ink())),
+                status="error" if error else "ok",
+                metrics=metrics_of(rollout.errors_px(attempt.target.upright_ink()))
+                if not error
+                else {},
                 rung=rung,
                 rung_order=min(parts, 7),
                 condition=attempt.condition,
@@ -88,6 +94,7 @@ def _scope(step: Step[DrawAnythingSettings], unseen_tasks: int) -> Scope:
         if request.profile == "paper"
         else f"small policies at the {request.profile} profile, with a scripted demonstrator",
         notes=[
-            "The paper tests on 50 drawings made with a mouse, so its figures are not comparable."
+            "The paper tests on 50 drawings made with a mouse, so its figures are not comparable.",
+            *step.inputs["rollouts"].metadata.get("notes", ()),
         ],
     )

@@ -44,7 +44,7 @@ def _gallery(result: Result) -> Gallery:
     artifact, error = result.artifact("trials"), result.metrics[0]
     items = []
     for row, details in enumerate(result.details()):
-        for detail in details:
+        for detail in (detail for detail in details if detail.kind == "image"):
             trial = result.trials.iloc[row]
             error_text = error.format(trial["metrics.error_px"])
             caption = f"{trial['item']}, parts: {trial['rung']}, error: {error_text}"

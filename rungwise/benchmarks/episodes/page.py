@@ -14,7 +14,8 @@ _MOST_TASKS = 50
 
 
 def sections(results: Sequence[Result]) -> list[Section]:
-    return [_foresight(results), _data_card(results[0])]
+    scored = [result for result in results if result.headline and result.headline.score is not None]
+    return [*([_foresight(scored)] if scored else []), _data_card(results[0])]
 
 
 def _foresight(results: Sequence[Result]) -> Section:
