@@ -2,6 +2,8 @@
 
 import json
 import os
+import zlib
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -32,6 +34,7 @@ class TrainingState:
             for parameter, slots in optimizer.state_dict()["state"].items():
                 tensors |= {f"optimizer{index}/{parameter}/{slot}": slots[slot] for slot in slots}
         metadata = {"identity": identity, "curve": json.dumps(list(map(asdict, self.curve)))}
+        metadata["crc32"] = _checksum(tensors, metadata)
         file.parent.mkdir(parents=True, exist_ok=True)
         unfinished = file.with_suffix(".unfinished")
         save_file(
@@ -42,12 +45,16 @@ class TrainingState:
         unfinished.replace(file)
 
     def restore(self, file: Path, identity: str) -> None:
+        """A damaged file is passed over: training then starts afresh, and ends the same."""
         try:
             with safe_open(file, "pt") as saved:
                 metadata, names = saved.metadata() or {}, saved.keys()
                 tensors = {name: saved.get_tensor(name).clone() for name in names}
-        except SafetensorError as error:
-            raise InputError(file, f"is damaged ({error}). Delete it to train afresh.") from error
+        except SafetensorError:
+            return
+        has_checksum = metadata.keys() != {"identity", "curve"}  # older checkpoints have none
+        if has_checksum and metadata.pop("crc32", None) != _checksum(tensors, metadata):
+            return
         if metadata.get("identity") != identity:
             raise InputError(
                 file,
@@ -67,3 +74,11 @@ class TrainingState:
                 state.setdefault(int(parameter), {})[slot] = value
             optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
         self.curve = [CurvePoint(**point) for point in json.loads(metadata["curve"])]
+
+
+def _checksum(tensors: Mapping[str, Tensor], metadata: Mapping[str, str]) -> str:
+    crc = zlib.crc32(json.dumps(metadata, sort_keys=True).encode())
+    for name, tensor in sorted(tensors.items()):
+        crc = zlib.crc32(f"{name} {tensor.dtype} {list(tensor.shape)}".encode(), crc)
+        crc = zlib.crc32(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy().data, crc)
+    return f"{crc:08x}"

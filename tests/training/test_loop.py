@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from safetensors.torch import load_file
 from torch import nn
 
 from rungwise.core.compute import Compute
@@ -57,14 +58,21 @@ def test_two_processes_train_as_one_does_on_both_of_their_batches():
     assert distance(two.model, one.model) < 0.01 * distance(two.model, alone.model)
 
 
-def test_a_checkpoint_of_other_settings_or_a_damaged_one_is_refused(tmp_path):
+def test_a_checkpoint_of_other_settings_is_refused(tmp_path):
     file = tmp_path / "checkpoint.safetensors"
     train(job(file, updates=1), CPU)
     with pytest.raises(InputError, match="another seed, settings"):
         train(job(file, updates=2), CPU)
-    file.write_bytes(file.read_bytes()[:100])
-    with pytest.raises(InputError, match="damaged"):
-        train(job(file, updates=1), CPU)
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:100], lambda b: b[:-4000] + bytes(4000)])
+def test_after_damage_to_its_checkpoint_training_starts_afresh(tmp_path, damage):
+    file = tmp_path / "checkpoint.safetensors"
+    train(job(file, updates=1), CPU)
+    sound = {name: tensor.clone() for name, tensor in load_file(file).items()}
+    file.write_bytes(damage(file.read_bytes()))
+    train(job(file, updates=1), CPU)
+    torch.testing.assert_close(load_file(file), sound, rtol=0, atol=0)
 
 
 def test_a_loss_that_is_not_finite_stops_training_before_it_is_saved(tmp_path):
