@@ -10,9 +10,10 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from importlib.metadata import entry_points
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from rungwise import benchmarks
+from rungwise import benchmarks, studies
 from rungwise.core.benchmark import Benchmark
 from rungwise.core.errors import InputError, RungwiseError, UsageError, suggest
 from rungwise.core.fingerprint import file_digest
@@ -70,8 +71,8 @@ class Registry(Mapping[str, Benchmark[Any]]):
         loaders: dict[str, Callable[[], object]] = {
             entry.name: entry.load for entry in entry_points(group=ENTRY_POINT_GROUP)
         }
-        for package in pkgutil.iter_modules(benchmarks.__path__):
-            for name, module in _declarations_in(package.name):
+        for family in (benchmarks, studies):
+            for name, module in _declarations_in(family):
                 loaders[name.replace("_", "-")] = partial(_built_in, module)
         for path in self._plugins:
             for benchmark in _in_file(path):
@@ -81,15 +82,19 @@ class Registry(Mapping[str, Benchmark[Any]]):
         return loaders
 
 
-def _declarations_in(package: str) -> list[tuple[str, str]]:
+def _declarations_in(family: ModuleType) -> Iterator[tuple[str, str]]:
     """Names and modules. A package is one benchmark, or has one in each module of its `suites`."""
-    folders = [str(Path(folder, package, "suites")) for folder in benchmarks.__path__]
-    suites = [suite.name for suite in pkgutil.iter_modules(folders)]
-    return [(f"{package}-{s}", f"{package}.suites.{s}") for s in suites] or [(package, package)]
+    for _, package, _ in pkgutil.iter_modules(family.__path__):
+        module = f"{family.__name__}.{package}"
+        folders = [str(Path(folder, package, "suites")) for folder in family.__path__]
+        suites = [suite for _, suite, _ in pkgutil.iter_modules(folders)]
+        yield from [(f"{package}-{s}", f"{module}.suites.{s}") for s in suites] or [
+            (package, module)
+        ]
 
 
 def _built_in(module: str) -> object:
-    return importlib.import_module(f"{benchmarks.__name__}.{module}").BENCHMARK
+    return importlib.import_module(module).BENCHMARK
 
 
 def _in_file(path: Path) -> list[Benchmark[Any]]:

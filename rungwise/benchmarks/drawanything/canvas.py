@@ -5,17 +5,15 @@ whether it is down. A scene is a (512, 512) array of palette indices that holds 
 The small image that a policy sees is redrawn only where the pen has just been.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from rungwise.benchmarks.drawanything.geometry import BOARD_PX, CANVAS_PX, CENTRE_PX, Floats
+from rungwise.core.compiled import compiled
 
 Bytes = NDArray[np.uint8]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 WHITE, GREY, BLACK, RED, INK, GREEN = range(6)
 PALETTE = np.array(
@@ -25,10 +23,6 @@ PALETTE = np.array(
 _PACKED = PALETTE.astype(np.int64) @ np.array([1, 1 << 21, 1 << 42])
 _CURSOR_RADIUS_PX = 15
 NEVER = 32767  # in a map of when each pixel was inked
-
-
-def compiled(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, nogil=True)(function))
 
 
 class Reduction(NamedTuple):

@@ -8,8 +8,9 @@ never fades, which lets one pass over the attempt's pixels give the error after 
 import numpy as np
 from numpy.typing import NDArray
 
-from rungwise.benchmarks.drawanything.canvas import NEVER, compiled
+from rungwise.benchmarks.drawanything.canvas import NEVER
 from rungwise.benchmarks.drawanything.geometry import CANVAS_PX, CENTRE_PX, Floats
+from rungwise.core.compiled import compiled
 
 Pixels = NDArray[np.int32]  # (3, n): x, y, and the step at which the pixel counts as inked
 

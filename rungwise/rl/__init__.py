@@ -1,0 +1,1 @@
+"""What the reinforcement-learning studies share: their data flow, learners and games."""

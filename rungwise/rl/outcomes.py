@@ -1,0 +1,69 @@
+"""What one run of a study leaves: its measurements, its learning curves and its own extras."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from rungwise.core.results import Result
+from rungwise.core.sections import LinePlot, Point, Series
+
+OUTCOMES_FILE = "outcomes.json"
+
+
+class Measurement(BaseModel):
+    """Becomes one trial. A run that is measured as a whole has one, and its seed is the unit."""
+
+    metrics: dict[str, float]
+    item: str = "run"
+    rung: str | None = None
+    rung_order: int | None = None
+    split: str | None = None
+    factors: dict[str, str] = {}
+
+
+class Outcome(BaseModel):
+    measurements: list[Measurement]
+    # Each quantity as (time, value). The runs of one method and condition share their times.
+    curves: dict[str, list[tuple[float, float]]] = {}
+    extras: dict[str, Any] = {}  # plain JSON for the study's own page, such as where skills end
+
+
+class Finished(BaseModel):
+    condition: str | None
+    seed: int
+    cpu_s: float
+    outcome: Outcome
+
+
+def runs_in(result: Result, condition: str | None = None) -> list[Finished]:
+    """A method's runs in one condition, by seed."""
+    runs = map(Finished.model_validate, result.artifact("runs").read_json(OUTCOMES_FILE))
+    return [run for run in runs if run.condition == condition]
+
+
+def curve_plot(
+    results: Sequence[Result], curve: str, x_label: str, condition: str | None = None
+) -> LinePlot:
+    """One curve of each method that has it."""
+    series = [
+        Series(label=result.model.label, points=points, muted=result.model.is_reference)
+        for result in results
+        if (points := _across_seeds(runs_in(result, condition), curve))
+    ]
+    caption = "The mean over seeds, with the lowest and the highest."
+    return LinePlot(
+        series=series,
+        x_label=x_label,
+        y_label=curve,
+        caption=f"{condition}. {caption}" if condition else caption,
+    )
+
+
+def _across_seeds(runs: Iterable[Finished], curve: str) -> list[Point]:
+    values = defaultdict(list)
+    for run in runs:
+        for time, value in run.outcome.curves.get(curve, ()):
+            values[time].append(value)
+    return [Point(x=x, y=sum(ys) / len(ys), low=min(ys), high=max(ys)) for x, ys in values.items()]

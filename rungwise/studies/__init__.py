@@ -1,0 +1,1 @@
+"""A package for each reinforcement-learning study. Each declares `BENCHMARK`, a `Study`."""

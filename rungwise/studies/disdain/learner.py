@@ -1,0 +1,121 @@
+"""Skill learning with a bonus for disagreement (Strouse et al., ICLR 2022, arXiv 2107.14226).
+
+A skill z is paid when discriminators can tell it from the cell s in which its episode ends:
+
+    r_skill = log q̄(z | s) + log Z        r_bonus = H(q̄(· | s)) − mean_i H(q_i(· | s))
+
+A discriminator knows nothing of a new cell, so r_skill punishes going there. The ensemble's
+members disagree in just those cells, and r_bonus makes up for it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rungwise.core.compiled import compiled
+from rungwise.rl.grids import Floats, Indices
+from rungwise.rl.tabular import softmax
+
+START = 0
+SKILL, BONUS = 0, 1
+
+
+class Tables(NamedTuple):
+    values: Floats  # (skills, cells, moves, 2): of r_skill and of the bonus
+    logits: Floats  # (cells, members, skills): the discriminators
+    endings: Floats  # (cells,): how many episodes have ended in each
+
+
+class Rules(NamedTuple):
+    moves: Indices  # (cells, moves)
+    steps: int
+    rate: float  # for one episode's gradient
+    value_rate: float  # 0 for a reference, which is judged and does not learn
+    bonus_weight: float
+    counts: bool  # whether the bonus is for rare cells, and not for disagreement
+    epsilon: float
+    discount: float
+    trace_decay: float
+
+
+def new_tables(skills: int, moves: Indices, members: int, rng: np.random.Generator) -> Tables:
+    logits = rng.random((len(moves), members, skills))
+    logits[START] = 0
+    return Tables(rng.random((skills, *moves.shape, 2)), logits, np.zeros(len(moves)))
+
+
+@compiled
+def learn(tables: Tables, rules: Rules, episodes: int, rng: np.random.Generator) -> float:
+    """Plays and learns. Returns the effective number of skills: exp of the mean r_skill."""
+    values, logits, endings = tables
+    _, members, skills = logits.shape
+    cells, actions = np.zeros(rules.steps + 1, np.int64), np.zeros(rules.steps, np.int64)
+    greedy, beliefs = np.zeros_like(actions), np.empty((members, skills))
+    total = 0.0
+    for _ in range(episodes):
+        skill = int(rng.random() * skills)
+        for step in range(rules.steps):
+            actions[step] = greedy[step] = _best(values, skill, cells[step], rules.bonus_weight)
+            if rng.random() < rules.epsilon:
+                actions[step] = int(rng.random() * rules.moves.shape[1])
+            cells[step + 1] = rules.moves[cells[step], actions[step]]
+        end = cells[-1]
+        endings[end] += 1
+
+        skill_reward, bonus = rewards(logits[end], skill, beliefs)
+        if rules.counts:
+            bonus = 1 / np.sqrt(endings[end])
+        total += skill_reward
+
+        # λ-returns, which bootstrap from the action that is greedy for both rewards together.
+        for kind, target in ((SKILL, max(skill_reward, 0.0)), (BONUS, bonus)):
+            for step in range(rules.steps - 1, -1, -1):
+                cell, action = cells[step], actions[step]
+                estimate = values[skill, cell, greedy[step], kind]
+                error = target - values[skill, cell, action, kind]
+                values[skill, cell, action, kind] += rules.value_rate * error
+                target = rules.discount * (estimate + rules.trace_decay * (target - estimate))
+
+        if end != START:  # so that doing nothing is never a skill
+            for member in range(members):
+                for other in range(skills):
+                    error = (other == skill) - beliefs[member, other]
+                    logits[end, member, other] += rules.rate / members * error
+    return float(np.exp(total / episodes))
+
+
+@compiled
+def rewards(logits: Floats, skill: int, beliefs: Floats) -> tuple[float, float]:
+    """r_skill and r_bonus in nats, from one cell's (members, skills) logits. Fills `beliefs`."""
+    members, skills = logits.shape
+    bonus, own = 0.0, 0.0
+    for member in range(members):
+        bonus -= softmax(logits[member], beliefs[member]) / members
+        own += beliefs[member, skill] / members
+    if members == 1:
+        return float(np.log(own * skills)), 0.0
+    for other in range(skills):
+        mean = 0.0
+        for member in range(members):
+            mean += beliefs[member, other] / members
+        bonus -= mean * np.log(mean)
+    return float(np.log(own * skills)), bonus
+
+
+@compiled
+def _best(values: Floats, skill: int, cell: int, bonus_weight: float) -> int:
+    best, highest = 0, -np.inf
+    for move in range(values.shape[2]):
+        value = values[skill, cell, move, SKILL] + bonus_weight * values[skill, cell, move, BONUS]
+        if value > highest:
+            best, highest = move, value
+    return best
+
+
+def final_cells(tables: Tables, rules: Rules) -> Indices:
+    """Where each skill ends when it acts greedily."""
+    policy = (tables.values @ (1, rules.bonus_weight)).argmax(axis=-1)
+    cells = np.full(len(policy), START)
+    for _ in range(rules.steps):
+        cells = rules.moves[cells, policy[np.arange(len(policy)), cells]]
+    return cells

@@ -1,0 +1,31 @@
+"""What a policy gives away, computed exactly and with no sampling."""
+
+import numpy as np
+from scipy.special import rel_entr
+
+from rungwise.rl.grids import Floats
+from rungwise.studies.intentions.games import GOALS, Game
+
+
+def occupancy(game: Game, policy: Floats, max_steps: int) -> Floats:
+    """p(state, goal) over all the steps that Alice takes."""
+    present, visits = np.zeros((2, len(game.after), GOALS))
+    present[game.starts] = 1
+    for _ in range(max_steps):
+        visits += present
+        flow, present = present[..., None] * policy, np.zeros_like(present)
+        np.add.at(present, game.after, flow.swapaxes(1, 2))
+        present[game.goal_at >= 0] = 0
+    return np.asarray(visits / visits.sum())
+
+
+def state_information(joint: Floats) -> float:
+    """I(state; goal) in bits, from p(state, goal)."""
+    independent = joint.sum(axis=1, keepdims=True) * joint.sum(axis=0)
+    return float(rel_entr(joint, independent).sum() / np.log(2))
+
+
+def action_information(joint: Floats, policy: Floats) -> float:
+    """I(action; goal | state) in bits, which is I(state, action; goal) − I(state; goal)."""
+    with_actions = (joint[..., None] * policy).swapaxes(1, 2).reshape(-1, GOALS)
+    return state_information(with_actions) - state_information(joint)

@@ -1,0 +1,80 @@
+"""The settings of Alice, who knows the goal, and of Bob, who watches her."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from rungwise.core.request import Profile
+from rungwise.core.settings import Settings
+from rungwise.rl.study import StudySettings
+
+GameName = Literal["grid", "keys"]
+
+
+class Learning(Settings):
+    """REINFORCE with a baseline, and one Adam update after each episode."""
+
+    steps: int = Field(ge=1)
+    learning_rate: float = Field(gt=0)
+    discount: float = Field(ge=0, le=1)
+    first_entropy_weight: float = Field(gt=0)
+    last_entropy_weight: float = Field(gt=0)
+    """The weight falls geometrically from the first to this."""
+
+
+class Weights(Settings):
+    """The size of β for each method, in reward per bit."""
+
+    share_action: float = Field(0.05, ge=0)
+    hide_action: float = Field(0.05, ge=0)
+    share_state: float = Field(0.025, ge=0)
+    hide_state: float = Field(0.025, ge=0)
+
+
+class Players(Settings):
+    alice: Learning
+    bob: Learning
+    weights: Weights = Weights()
+
+
+class IntentionsSettings(StudySettings):
+    games: tuple[GameName, ...] = Field(("grid", "keys"), min_length=1)
+    grid: Players
+    keys: Players
+    hidden_units: int = Field(128, ge=1)
+    """Of Bob's network."""
+    max_steps: int = Field(100, ge=1, le=10_000)
+    evaluation_episodes: int = Field(4000, ge=1)
+
+
+def _players(alice_steps: int, bob_steps: int, bob_rate: float) -> dict[str, Any]:
+    alice = {
+        "steps": alice_steps,
+        "learning_rate": 0.025,
+        "first_entropy_weight": 0.5,
+        "last_entropy_weight": 0.005,
+    }
+    bob = {
+        "steps": bob_steps,
+        "learning_rate": bob_rate,
+        "discount": 0.8,
+        "first_entropy_weight": 0.05,
+        "last_entropy_weight": 0.01,
+    }
+    return {
+        "grid": {"alice": {**alice, "discount": 0.9}, "bob": bob},
+        "keys": {
+            # With the authors' rate and β, a hider by actions often learns never to arrive.
+            "alice": {**alice, "discount": 0.8, "steps": 4 * alice_steps, "learning_rate": 0.05},
+            "bob": bob,
+            # A sharer with as large a β would earn more by never arriving.
+            "weights": {"hide_action": 0.3, "hide_state": 0.25},
+        },
+    }
+
+
+PROFILES: dict[Profile, dict[str, Any]] = {
+    "smoke": {**_players(10_000, 20_000, 3e-3), "seeds": [0, 1], "evaluation_episodes": 100},
+    "cpu": {**_players(250_000, 200_000, 1e-3), "seeds": list(range(8))},
+    "paper": {**_players(250_000, 200_000, 5e-5), "seeds": list(range(10))},
+}

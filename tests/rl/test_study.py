@@ -1,0 +1,39 @@
+import pytest
+
+from rungwise.core.model import Model
+from rungwise.lab.lab import Lab
+from rungwise.rl.outcomes import runs_in
+from rungwise.studies.disdain import runs
+from support.labs import evaluate_all
+
+SMOKE = ("run", "disdain", "--profile", "smoke")
+
+
+def test_more_seeds_cost_only_the_new_runs(bench, monkeypatch):
+    made, run = [], runs.run
+    monkeypatch.setattr(runs, "run", lambda *given: made.append(given[-1]) or run(*given))
+    for seeds in ("1,0", "0,1,2"):
+        (result,) = evaluate_all(
+            Lab.load(),
+            benchmarks=["disdain"],
+            models=[Model.parse("counts")],
+            profile="smoke",
+            assignments={"seeds": seeds},
+        )
+    assert made == [run.seed for run in runs_in(result)] == [0, 1, 2]
+    assert result.headline.seeds == 3
+    assert result.headline.low < result.headline.score < result.headline.high
+
+
+@pytest.mark.parametrize(("updates", "is_judged"), [(1, False), (2000, True)])
+def test_no_claim_is_judged_until_its_control_beats_random(bench, updates, is_judged):
+    models = [f"--model={model}" for model in ("disdain", "no-bonus", "random")]
+    ran = bench.rungwise(*SMOKE, *models, "--set", f"updates={updates}", "--set", "seeds=0,1,2,3")
+    assert ran.status == 0, ran.err
+    verdicts = {row["claim"]: row["verdict"] for row in bench.rungwise("claims", "--json").json()}
+    assert (verdicts["disdain-beats-no-bonus"] != "not_run") == is_judged
+
+
+def test_a_study_says_that_it_takes_no_source(bench):
+    ran = bench.rungwise(*SMOKE, "--source", ".")
+    assert (ran.status, "takes no --source" in ran.err) == (2, True)

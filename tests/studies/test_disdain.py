@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy.special import softmax
+from scipy.stats import entropy
+
+from rungwise.rl.grids import Grid
+from rungwise.studies.disdain import BENCHMARK, learner, runs
+from rungwise.studies.disdain.settings import WORLDS, DisdainSettings
+
+QUICK = DisdainSettings(updates=25_000, learning_rate=0.16)
+
+
+def skills(method, settings=QUICK):
+    return runs.run(method, settings, seed=100).measurements[0].metrics["skills"]
+
+
+def test_the_worlds_are_the_published_sizes():
+    small, large = (Grid(rows) for rows, _, _ in WORLDS.values())
+    assert (len(small.places), len(large.places)) == (24, 104)
+    assert (small.distances_to(learner.START) <= 8).sum() == 23
+
+
+@given(arrays(float, (3, 5), elements=st.floats(-8, 8)))
+def test_the_rewards_are_the_papers(logits):
+    beliefs = softmax(logits, axis=1)
+    mean = beliefs.mean(axis=0)
+    expected = np.log(5 * mean[2]), entropy(mean) - entropy(beliefs, axis=1).mean()
+    assert learner.rewards(logits, 2, np.empty((3, 5))) == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_references_mark_the_floor_and_the_ceiling():
+    assert skills("random") == pytest.approx(1, abs=0.05)
+    assert 20 < skills("expert") < 22  # 24 skills share 22 cells
+
+
+def test_every_method_learns_and_a_bonus_learns_more():
+    controls = [skills("no-bonus"), skills("ensemble")]
+    assert min(controls) > 6
+    assert min(skills("disdain"), skills("counts")) > max(controls) + 3
+
+
+def test_a_run_is_as_its_version_says():
+    smoke = BENCHMARK.resolve_settings("smoke", {"world": "large", "skills": 8, "updates": 200})
+    assert (BENCHMARK.version, skills("no-bonus", smoke)) == (1, pytest.approx(6.8284, rel=1e-3))
