@@ -1,7 +1,8 @@
-"""Episodes as a policy's data. Only actions are stored; images are drawn again when asked for."""
+"""Episodes as a policy's data. Only actions are stored; images are drawn again from them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,27 +32,25 @@ def spaces_for(image_px: int) -> Spaces:
 
 
 class Frames:
-    """The image at each row. An episode is drawn when asked for, and kept if all would fit."""
+    """The image at each row. All are drawn at once if they fit in memory, else when asked for."""
 
     def __init__(self, episodes: Sequence[Episode], image_px: int) -> None:
         self.episodes, self.image_px = episodes, image_px
         self.starts = np.cumsum([0, *(len(episode.actions) for episode in episodes)])
         self.reduction = canvas.reduction_to(image_px)
-        self.is_drawn = np.zeros(len(episodes), bool)
         self.kept = None
         if self.starts[-1] * image_px**2 * 3 <= KEPT_FRAMES_BYTES:
             self.kept = self._blank(self.starts[-1])
+            for owner, (first, end) in enumerate(pairwise(self.starts)):
+                self._draw(owner, self.kept[first:end])
 
     def __reduce__(self) -> tuple[type["Frames"], tuple[Sequence[Episode], int]]:
         return Frames, (self.episodes, self.image_px)  # another process draws its own
 
     def __getitem__(self, rows: Indices) -> NDArray[np.uint8]:
-        owners = np.searchsorted(self.starts, rows, side="right") - 1
         if self.kept is not None:
-            for owner in np.unique(owners[~self.is_drawn[owners]]):
-                self._draw(owner, self.kept[self.starts[owner] : self.starts[owner + 1]])
-                self.is_drawn[owner] = True
             return self.kept.take(rows, axis=0)
+        owners = np.searchsorted(self.starts, rows, side="right") - 1
         frames = self._blank(*rows.shape)
         for owner in np.unique(owners):
             steps = rows[owners == owner] - self.starts[owner]
