@@ -4,10 +4,12 @@
     python -m venv peers/inspect && peers/inspect/bin/pip install inspect-ai==0.3.298 openai
     python perf/harness.py server math500_test.jsonl --peers peers --problems 500 5000
     python perf/harness.py local math500_test.jsonl --peers peers --problems 32
+    python perf/harness.py turns
 
 `server` asks a stand-in server, 32 requests at a time, which answers at once with the problem's
 human solution. Beyond the file's end its problems repeat, each copy marked so that none is cached.
-`local` generates greedily with a real model in bfloat16, on one thread.
+`local` generates greedily with a real model in bfloat16, on one thread. `turns` is the
+multi-turn case, which needs no file and no peer: see harness_turns.py.
 
 Each run starts with an empty store or log folder, after a small one that fills Python's bytecode
 cache. All get the same prompt and keep every response. Rungwise also validates the problems and
@@ -25,6 +27,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import harness_turns
+
 from support.servers import OpenAIServer
 
 INSTRUCTION = "Solve this step by step, and put the final answer in a box."
@@ -180,14 +184,20 @@ def with_a_local_model(job: Job, counts: list[int]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("case", choices=["server", "local"])
-    parser.add_argument("file", type=Path, help="MATH-500, as JSON lines")
-    parser.add_argument("--peers", type=Path, required=True)
-    parser.add_argument("--problems", type=int, nargs="+", required=True)
+    parser.add_argument("case", choices=["server", "local", "turns"])
+    parser.add_argument("file", type=Path, nargs="?", help="MATH-500, as JSON lines")
+    parser.add_argument("--peers", type=Path)
+    parser.add_argument("--problems", type=int, nargs="+")
+    parser.add_argument("--instances", type=int, default=5, help="for turns")
     parser.add_argument("--only", choices=HARNESSES, nargs="+", default=list(HARNESSES))
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--max-tokens", type=int, default=256)
     options = parser.parse_args()
+    if options.case == "turns":
+        harness_turns.report(options.instances)
+        return
+    if not (options.file and options.peers and options.problems):
+        parser.error(f"{options.case} needs the file, --peers and --problems.")
     problems = [json.loads(line) for line in options.file.read_text().splitlines()]
     job = Job(problems, options.peers.resolve(), options.max_tokens)
     if options.case == "server":

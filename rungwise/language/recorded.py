@@ -13,7 +13,7 @@ from rungwise.core.tables import Row, as_text, column_name, read_table
 from rungwise.core.trials import Status
 from rungwise.language.exchange import Response
 from rungwise.language.items import Item, Prompt
-from rungwise.language.respondent import tidied
+from rungwise.language.stored import tidied
 
 _COLUMNS = {
     "response": [

@@ -117,8 +117,10 @@ def test_a_dialogue_that_outgrows_the_window_is_too_long_and_never_cut(responden
     with respondent_for(tiny(max_position_embeddings=64)) as respondent:
         respondent.converse([chat])
     *fitted, (prompt, last) = chat.heard
-    assert fitted and all(response.input_tokens == len(tokens) for tokens, response in fitted)
-    assert last.status == "too_long" and len(prompt) + len("go(12)") > 64
+    assert fitted
+    assert all(response.input_tokens == len(tokens) for tokens, response in fitted)
+    assert last.status == "too_long"
+    assert len(prompt) + len("go(12)") > 64
 
 
 @pytest.mark.parametrize(("architecture", "options"), ARCHITECTURES)
@@ -127,6 +129,7 @@ def test_surprisal_is_that_of_plain_transformers(respondent_for, architecture, o
     with respondent_for(model) as respondent:
         whole, one, too_long = respondent.surprisal([RULES, "a", RULES + "!"])
         assert respondent.backend.context_tokens() == len(RULES)
-        assert respondent.surprisal([RULES]) == [whole] and respondent.asked == 3
+        assert respondent.surprisal([RULES]) == [whole]
+        assert respondent.asked == 3
     assert whole.logprobs == pytest.approx(plain_logprobs(model, TOKENIZER.encode(RULES)), abs=1e-3)
     assert (list(one.logprobs), too_long.status) == ([], "too_long")

@@ -9,7 +9,7 @@ running ahead, unless it says that it is correcting itself.
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -17,9 +17,12 @@ from rungwise.benchmarks.lumina.worlds import DONE, Action
 
 _LABEL = re.compile(
     r"""\baction(?: ?\d{1,3})?[ *_`"']{0,4}[:=>](?:[\s*_]{0,9}```\w{0,9}\n)?\s{0,99}"""
-    r"|^#{1,6} action\s{1,9}",
+    r'|^#{1,6} action\s{1,9}|"(?:name|tool)": ?',
     re.MULTILINE,
 )
+# What may stand before a label that opens its line, and so is no part of a thought.
+_OPENS_A_LINE = re.compile(r"\n\W*(?:(?:final|next|corrected) )?$")
+_OPENING_CHARS = 24
 _CORRECTION = re.compile(r"\b(wait|actually|correct(ion|ed)|instead|mistake|oops|final)\b")
 _NUMBER = re.compile(r"(?:(?<!\w)-)?\d{1,12}")
 _BRACKETED = re.compile(r" ?[(\[]([^)\]\n]{0,60})[)\]]")
@@ -40,12 +43,29 @@ class _Mention(NamedTuple):
 def parse_action(reply: str, verbs: Mapping[str, bool]) -> Action | None:
     """None if it is unreadable. `verbs` says of each whether it takes a number."""
     text = unicodedata.normalize("NFKC", reply).lower().replace("\\_", "_").replace("\r", "")
-    return _labelled(text, verbs) or _alone_on_a_line(text, verbs) or _last_call(text, verbs)
+    text = f"\n{text}"
+    labels = list(_LABEL.finditer(text))
+    if opening := [
+        label
+        for label in labels
+        if _OPENS_A_LINE.search(text, label.start() - _OPENING_CHARS, label.start())
+    ]:
+        # What comes before is thought, and often names actions only to reject them.
+        labels, unlabelled = opening, text[opening[0].end() :]
+    else:
+        unlabelled = text
+    return (
+        _labelled(text, labels, verbs)
+        or _alone_on_a_line(unlabelled, verbs)
+        or _last_call(unlabelled, verbs)
+    )
 
 
-def _labelled(text: str, verbs: Mapping[str, bool]) -> Action | None:
+def _labelled(
+    text: str, labels: Sequence[re.Match[str]], verbs: Mapping[str, bool]
+) -> Action | None:
     chosen, corrected, read_to = None, False, 0
-    for label in _LABEL.finditer(text):
+    for label in labels:
         corrected |= bool(chosen and _CORRECTION.search(text, read_to, label.start()))
         read_to = label.start()
         if chosen and not corrected:

@@ -1,0 +1,52 @@
+"""One model's journal of responses. They are kept as they came, and tidied when they are read."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from time import time
+from typing import Any, Self
+
+from rungwise.core.journal import Journal
+from rungwise.language.exchange import Query, Response, cut_at_stop, split_reasoning
+
+
+class StoredResponses:
+    """Use it as a context manager to `keep` new ones."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._entries = journal, journal.read()
+
+    def __contains__(self, query: Query) -> bool:
+        return query.key in self._entries
+
+    def __getitem__(self, query: Query) -> Response:
+        return tidied(Response(**self._entries[query.key]), query.sampling.stop)
+
+    def keep(self, query: Query, response: Response) -> Response:
+        """Gives it back as a later run would read it. An error is not kept, so is tried again."""
+        if response.status == "error":
+            return response
+        entry = {k: v for k, v in vars(response).items() if v not in (None, "", ())}
+        entry["made_at"] = round(time())
+        self._journal.append(query.key, entry)
+        self._entries[query.key] = entry
+        return self[query]
+
+    def __enter__(self) -> Self:
+        self._journal.__enter__()
+        return self
+
+    def __exit__(self, *raised: Any) -> None:
+        self._journal.__exit__(*raised)
+
+
+def tidied(response: Response, stop: Sequence[str]) -> Response:
+    """With reasoning set apart, and ended at a stop string that the server may have ignored."""
+    if response.status not in ("ok", "cut_off"):
+        return response
+    reasoning, whole = split_reasoning(response.text)
+    text = cut_at_stop(whole, stop)
+    if text == response.text:
+        return response
+    status = "ok" if text != whole else response.status
+    reasoning = "\n\n".join(filter(None, [response.reasoning, reasoning]))
+    return replace(response, status=status, text=text.strip(), reasoning=reasoning)
