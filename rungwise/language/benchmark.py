@@ -16,12 +16,13 @@ from rungwise.core.fingerprint import code_digest, fingerprint
 from rungwise.core.metrics import Metric
 from rungwise.core.model import Model, ModelIdentity
 from rungwise.core.settings import Settings
-from rungwise.core.stage import Evaluation, S, Stage
+from rungwise.core.stage import Evaluation, S, Stage, Step
 from rungwise.language.exchange import Sampling
-from rungwise.language.items import Attempt, ItemT, Outcome, Prompt
+from rungwise.language.items import Attempt, ItemT, Outcome, Prompt, PromptBuilder
 from rungwise.language.models import KINDS, LanguageModels
 from rungwise.language.settings import LanguageModelSettings
 from rungwise.language.stages import items, responses, trials
+from rungwise.language.stages.items import Asked
 
 
 class LanguageBenchmark(Benchmark[S], Generic[S, ItemT]):
@@ -49,6 +50,16 @@ class LanguageBenchmark(Benchmark[S], Generic[S, ItemT]):
         """One prompt for each condition. An item with none is not attempted."""
         return [Prompt(self.prompt(item), sampling=self.sampling)]
 
+    def prompt_builder(
+        self, evaluation: Evaluation[S], inputs: Mapping[str, Artifact] | None
+    ) -> PromptBuilder[ItemT]:
+        """For prompts that depend on the model, or are too long to keep.
+
+        `inputs` are the artifacts of `item_stages`. In a dry run they are None, and no model may
+        be called.
+        """
+        return PromptBuilder(lambda item, prompt: prompt)
+
     @abstractmethod
     def score(self, attempt: Attempt[ItemT]) -> float | Outcome:
         """The first metric's value (True is 1), or an `Outcome`. It is not called for errors."""
@@ -66,6 +77,10 @@ class LanguageBenchmark(Benchmark[S], Generic[S, ItemT]):
     ) -> str:
         """What the reference `random` says: by default the right reply to any one of `items`."""
         return self.expert_reply(rng.choice(items), prompt)
+
+    def own_responses(self, step: Step[S], asked: Asked[ItemT]) -> Iterable[responses.Row] | None:
+        """What a model says that one of `item_stages` trained. None for any other model."""
+        return None
 
     def protocol(self, evaluation: Evaluation[S]) -> str:
         """The data, prompt and scoring, as a paper would state them. The sampling is added."""

@@ -1,6 +1,6 @@
 """The records that a language benchmark deals in: item, prompt, attempt and outcome."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -40,6 +40,16 @@ class Prompt:
     protocol: str = ""  # a short name for the trials' column
     factors: Mapping[str, str] = field(default_factory=dict)
     data: Mapping[str, Any] = field(default_factory=dict)  # for scoring, such as shuffled options
+    # Where the length is known. A server that reports fewer has cut the prompt, which is too long.
+    least_input_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class PromptBuilder(Generic[ItemT]):
+    """Builds what is sent from a prompt that is only its recipe. What it builds is never stored."""
+
+    build: Callable[[ItemT, Prompt], Prompt]
+    notes: Sequence[str] = ()  # for the reader of the result
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,11 @@
 import random
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args, get_origin, get_type_hints
 
-from rungwise.core.artifact import Artifact, Draft
+from rungwise.core.artifact import ROWS_AT_ONCE, Artifact, Draft
 from rungwise.core.benchmark import Preview
 from rungwise.core.fingerprint import seed_from
 from rungwise.core.stage import Evaluation, S, Stage, Step
@@ -18,14 +17,18 @@ from rungwise.language.items import ItemT
 from rungwise.language.models import KINDS, LanguageModels
 from rungwise.language.recorded import RecordedResponses
 from rungwise.language.respondent import Respondent
+from rungwise.language.stages.asking import answered, work_ahead
 from rungwise.language.stages.items import Asked, limited, own_identity, with_prompts
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from rungwise.language.benchmark import LanguageBenchmark
 
 RESPONSES_FILE = "responses.parquet"
 NOTES_FILE = "notes.json"
 _PREVIEW_CHARS = 200
+_PLACE = ("item", "condition", "sample", "record")
 
 
 class Row(NamedTuple):
@@ -34,6 +37,7 @@ class Row(NamedTuple):
     sample: int
     record: str
     response: Response
+    train_seed: int | None = None
 
 
 def stage(benchmark: "LanguageBenchmark[S, Any]", needs: Sequence[str]) -> Stage[S]:
@@ -56,13 +60,17 @@ def stage(benchmark: "LanguageBenchmark[S, Any]", needs: Sequence[str]) -> Stage
         asked = limited(everything, evaluation.request.limit)
         if respondent := respondent_of(evaluation):
             step.journal(respondent.identity)
-            rows = _from_model(respondent, asked)
+            builder = benchmark.prompt_builder(evaluation, step.inputs)
+            rows = [Row(*cells) for cells in answered(respondent, builder, asked)]
+            notes += builder.notes
             repeated = (p for _, prompts in asked for p in prompts if p.samples > 1)
             if any(respondent.settings.over(p.sampling).temperature == 0 for p in repeated):
                 notes.append("Samples were drawn at temperature 0, so they are near copies.")
             step.out.metadata |= {"asked": respondent.asked, "reused": respondent.reused}
         elif evaluation.model.is_reference:
             rows = list(_from_reference(benchmark, evaluation, asked, everything))
+        elif (own_rows := benchmark.own_responses(step, asked)) is not None:
+            rows = list(own_rows)
         else:
             recorded = RecordedResponses(Path(evaluation.model.name), items, everything)
             rows, notes = list(_from_file(recorded, asked)), recorded.notes
@@ -89,43 +97,17 @@ def respondent_of(evaluation: Evaluation[Any]) -> Respondent | None:
 
 def preview(benchmark: "LanguageBenchmark[S, Any]", evaluation: Evaluation[S]) -> Preview:
     everything = with_prompts(benchmark, list(benchmark.items(evaluation)), evaluation.settings)
-    prompts = [p for _, prompts in limited(everything, evaluation.request.limit) for p in prompts]
-    if not prompts or not (respondent := respondent_of(evaluation)):
-        return Preview("No model is called", prompts[0].text if prompts else None, 0.0)
-    queries = [query for prompt in prompts for query in respondent.queries(prompt)]
-    missing = respondent.missing(queries)
-    summary = f"{len(missing):,} of {len(queries):,} responses are missing"
-    example = respondent.backend.show((missing or queries)[0])
-    if not missing or not respondent.backend.may_be_billed:
-        return Preview(summary, example, 0.0)
-    fullest = [
-        Response(input_tokens=query.estimated_input_tokens, output_tokens=query.sampling.max_tokens)
-        for query in missing
-    ]
-    if respondent.backend.cost_usd(fullest[0]) is None:
-        return Preview(summary, example)
-    most_usd = sum(respondent.backend.cost_usd(response) or 0 for response in fullest)
-    return Preview(f"{summary}; the cost is for every one reaching its cap", example, most_usd)
+    asked = limited(everything, evaluation.request.limit)
+    if not asked or not (respondent := respondent_of(evaluation)):
+        return Preview("No model is called", asked[0][1][0].text if asked else None, 0.0)
+    return work_ahead(respondent, benchmark.prompt_builder(evaluation, None), asked)
 
 
 def read(artifact: Artifact) -> Iterator[Row]:
-    for cells in artifact.read_table(RESPONSES_FILE).to_pylist():
-        item, condition, sample, record = (cells.pop(name) for name in Row._fields[:-1])
-        yield Row(item, condition, sample, record, Response(**cells))
-
-
-def _from_model(respondent: Respondent, asked: Asked[ItemT]) -> list[Row]:
-    places = [
-        (item.id, prompt.condition, sample, query)
-        for item, prompts in asked
-        for prompt in prompts
-        for sample, query in enumerate(respondent.queries(prompt))
-    ]
-    answers = respondent.answer([query for *_, query in places])
-    return [
-        Row(item, condition, sample, query.key, response)
-        for (item, condition, sample, query), response in zip(places, answers, strict=True)
-    ]
+    for cells in artifact.read_rows(RESPONSES_FILE):
+        item, condition, sample, record = (cells.pop(name) for name in _PLACE)
+        train_seed = cells.pop("train_seed", None)
+        yield Row(item, condition, sample, record, Response(**cells), train_seed)
 
 
 def _from_reference(
@@ -160,14 +142,14 @@ def _error_causes(rows: Sequence[Row]) -> Counter[str]:
 def _write(out: Draft, rows: Sequence[Row]) -> None:
     import pyarrow as pa
 
-    columns = {name: [getattr(row, name) for row in rows] for name in Row._fields[:-1]}
-    for field in fields(Response):
-        cells = (getattr(row.response, field.name) for row in rows)
-        columns[field.name] = [storable(cell) if isinstance(cell, str) else cell for cell in cells]
-    out.write_table(RESPONSES_FILE, pa.table(columns))
-    statuses = Counter(columns["status"])
+    schema = _schema()
+    pieces = (rows[first : first + ROWS_AT_ONCE] for first in range(0, len(rows), ROWS_AT_ONCE))
+    tables = (pa.Table.from_pylist(list(map(_cells, piece)), schema) for piece in pieces)
+    out.write_tables(RESPONSES_FILE, tables, schema)
+    responses = [row.response for row in rows]
+    statuses = Counter[str](response.status for response in responses)
     out.partial |= statuses["error"] > 0
-    if times := list(filter(None, columns["made_at"])):
+    if times := [response.made_at for response in responses if response.made_at]:
         out.metadata["oldest_response"] = f"{datetime.fromtimestamp(min(times), UTC):%Y-%m-%d}"
     out.metadata |= {
         "responses": len(rows),
@@ -175,10 +157,28 @@ def _write(out: Draft, rows: Sequence[Row]) -> None:
         **{
             name: total
             for name in ("input_tokens", "output_tokens")
-            if (total := sum(filter(None, columns[name])))
+            if (total := sum(getattr(response, name) or 0 for response in responses))
         },
         "preview": [
-            {"item": row.item, "status": row.response.status, "text": text[:_PREVIEW_CHARS]}
-            for row, text in zip(rows[:5], columns["text"], strict=False)
+            {"item": row["item"], "status": row["status"], "text": row["text"][:_PREVIEW_CHARS]}
+            for row in map(_cells, rows[:5])
         ],
     }
+
+
+def _cells(row: Row) -> dict[str, Any]:
+    cells = {**row._asdict(), **vars(row.response)}
+    return {name: storable(cell) if isinstance(cell, str) else cell for name, cell in cells.items()}
+
+
+def _schema() -> "pa.Schema":
+    """A column for each field of a row and of its response. What is no number is text."""
+    import pyarrow as pa
+
+    def column(hint: Any) -> pa.DataType:
+        kind = next(iter(get_args(hint)), hint)
+        cell = {int: pa.int64(), float: pa.float64()}.get(kind, pa.string())
+        return pa.list_(cell) if get_origin(hint) is Sequence else cell
+
+    hints = get_type_hints(Row) | get_type_hints(Response)
+    return pa.schema({name: column(hint) for name, hint in hints.items() if hint is not Response})

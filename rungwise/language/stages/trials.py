@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import TYPE_CHECKING, Any, Generic, Literal, SupportsFloat
 
 from rungwise.core.comparison import PROBLEM_LABEL
@@ -10,17 +11,16 @@ from rungwise.core.fingerprint import fingerprint
 from rungwise.core.scoring import trials_stage
 from rungwise.core.stage import Evaluation, S, Stage, Step
 from rungwise.core.trials import Detail, Scope, Stratum, Trial
-from rungwise.language.exchange import Message, Response
+from rungwise.language.exchange import Message, Response, notes_on, usage_of
 from rungwise.language.items import Attempt, Item, ItemT, Outcome, Prompt
 from rungwise.language.models import settings_of
 from rungwise.language.stages import responses
+from rungwise.language.stages.asking import both_ends
 from rungwise.language.stages.items import Asked, limited, own_identity, with_prompts
 
 if TYPE_CHECKING:
     from rungwise.language.benchmark import LanguageBenchmark
 
-# A prompt can be built again from its item, so only the two ends of a long one are kept.
-_PROMPT_END_CHARS = 10_000
 _ROLE_LABELS = {"system": "System prompt", "user": "Earlier prompt", "assistant": "Earlier reply"}
 
 
@@ -35,9 +35,9 @@ def stage(benchmark: "LanguageBenchmark[S, Any]", items_stage: str) -> Stage[S]:
             "limit": evaluation.request.limit,
         }
 
-    def score(step: Step[S]) -> tuple[Sequence[Trial], Scope]:
+    def score(step: Step[S]) -> tuple[Iterator[Trial], Scope]:
         scoring = _Scoring(benchmark, step, items_stage)
-        return list(scoring.trials()), scoring.scope()
+        return scoring.trials(), scoring.scope()
 
     return trials_stage(score, identity=identity, needs=(items_stage, "responses"))
 
@@ -64,11 +64,13 @@ class _Scoring(Generic[S, ItemT]):
     def trials(self) -> Iterator[Trial]:
         samples = defaultdict(list)
         for row in self.rows:
-            samples[row.item, row.condition].append(row)
+            samples[row.item, row.condition, row.train_seed].append(row)
+        seeds = list(dict.fromkeys(row.train_seed for row in self.rows))
         with self.step.resources.progress.task("Scoring", len(self.asked)) as advance:
             for item, prompts in self.asked:
-                for prompt in prompts:
-                    yield from self._of_prompt(item, prompt, samples[item.id, prompt.condition])
+                for prompt, seed in product(prompts, seeds):
+                    rows = samples[item.id, prompt.condition, seed]
+                    yield from self._of_prompt(item, prompt, rows)
                 advance(1)
 
     def scope(self) -> Scope:
@@ -80,7 +82,7 @@ class _Scoring(Generic[S, ItemT]):
             protocol=" ".join([self.benchmark.protocol(evaluation), *self._how_drawn()]),
             population=_population(self.everything) if self.asked != self.everything else [],
             stand_in=self.benchmark.stand_in(evaluation),
-            notes=[*notes, *_notes_on([row.response for row in self.rows])],
+            notes=[*notes, *notes_on([row.response for row in self.rows])],
         )
 
     def _of_prompt(
@@ -109,8 +111,9 @@ class _Scoring(Generic[S, ItemT]):
                 factors={k: str(v) for k, v in {**item.factors, **prompt.factors}.items()},
                 protocol=prompt.protocol,
                 sample=row.sample,
+                train_seed=row.train_seed,
                 answer=outcome.answer,
-                usage=self._usage(row.response),
+                usage=usage_of(row.response, self.respondent.backend if self.respondent else None),
                 record=row.record,
                 details=[
                     *shown,
@@ -129,26 +132,13 @@ class _Scoring(Generic[S, ItemT]):
             )
         return Outcome({self.first_metric: float(score)})
 
-    def _usage(self, response: Response) -> dict[str, float]:
-        cost_usd = self.respondent.backend.cost_usd(response) if self.respondent else None
-        usage = {
-            "input_tokens": response.input_tokens,
-            "output_tokens": response.output_tokens,
-            "reasoning_tokens": response.reasoning_tokens,
-            "cost_usd": cost_usd if response.charged_usd is None else response.charged_usd,
-        }
-        return {name: value for name, value in usage.items() if value is not None}
-
     def _prompt_details(self, item: Item, prompt: Prompt) -> Iterator[Detail]:
         plain = [*prompt.history, Message("user", prompt.text)]
         *earlier, last = self.respondent.messages(prompt) if self.respondent else plain
         shown = [(PROBLEM_LABEL, item.text), *((_ROLE_LABELS[r], text) for r, text in earlier)]
         shown += [("Prompt", last.content)] * (last.content != item.text)
         for label, text in shown:
-            if (left_out := len(text) - 2 * _PROMPT_END_CHARS) > 0:
-                gap = f"\n\n[{left_out:,} characters are not shown]\n\n"
-                text = text[:_PROMPT_END_CHARS] + gap + text[-_PROMPT_END_CHARS:]
-            yield self._detail(label, text)
+            yield self._detail(label, both_ends(text))
 
     def _response_details(self, response: Response) -> Iterator[Detail]:
         if response.reasoning:
@@ -199,11 +189,3 @@ def _population(everything: Asked[ItemT]) -> list[Stratum]:
         Stratum(rung=rung, split=split, condition=condition, items=count)
         for (rung, split, condition), count in counts.items()
     ]
-
-
-def _notes_on(responses: Sequence[Response]) -> Iterator[str]:
-    if refused := sorted({name for response in responses for name in response.refused_settings}):
-        yield f"The model refuses these settings, so they were left out: {', '.join(refused)}."
-    versions = sorted({response.served_by for response in responses if response.served_by})
-    if len(versions) > 1:
-        yield f"The responses come from more than one model: {', '.join(versions[:5])}."

@@ -1,0 +1,60 @@
+"""The sums: the paper's two sets, and a shorter set for the training study."""
+
+from collections.abc import Iterator
+from itertools import product
+from random import Random
+from typing import NamedTuple
+
+from rungwise.core.fingerprint import seed_from
+
+
+class Lengths(NamedTuple):
+    """In digits. A sum whose length is None has whatever length comes."""
+
+    first: int
+    second: int
+    total: int | None = None
+
+
+class Sum(NamedTuple):
+    first: int
+    second: int
+
+    @property
+    def total(self) -> int:
+        return self.first + self.second
+
+    @property
+    def longer_addend_digits(self) -> int:
+        return len(str(max(self)))
+
+    @property
+    def grows(self) -> bool:
+        """Whether the sum is longer than both addends: the paper's "mismatch"."""
+        return len(str(self.total)) > self.longer_addend_digits
+
+    @property
+    def carries(self) -> int:
+        """Each carry takes nine from the sum of the digits."""
+        first, second, total = (sum(map(int, str(n))) for n in (*self, self.total))
+        return (first + second - total) // 9
+
+
+def pairs(shortest: int, longest: int) -> list[Lengths]:
+    return [Lengths(*pair) for pair in product(range(shortest, longest + 1), repeat=2)]
+
+
+def triples(shortest: int, longest: int) -> list[Lengths]:
+    """The length study's. From 7 to 9 digits there are 13, and in four of them the sum grows."""
+    same = [Lengths(a, b, max(a, b)) for a, b, _ in pairs(shortest, longest)]
+    growing = [Lengths(a, b, total + 1) for a, b, total in same if total and abs(a - b) <= 1]
+    return sorted(same + [lengths for lengths in growing if lengths.total in range(longest + 1)])
+
+
+def sums(lengths: Lengths, *purpose: object) -> Iterator[Sum]:
+    """Drawn evenly from the sums of these lengths, without end. `purpose` is the seed."""
+    rng = Random(seed_from(lengths, *purpose))
+    while True:
+        drawn = Sum(*(rng.randrange(10 ** (n - 1), 10**n) for n in lengths[:2]))
+        if lengths.total in (None, len(str(drawn.total))):
+            yield drawn

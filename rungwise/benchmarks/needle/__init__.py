@@ -1,0 +1,7 @@
+"""Long-context retrieval (the Gemini 1.5 report, arXiv 2403.05530). See docs/needle.md."""
+
+from rungwise.benchmarks.needle.benchmark import Needle
+
+BENCHMARK = Needle()
+
+__all__ = ["BENCHMARK"]

@@ -1,0 +1,111 @@
+"""The declaration of `needle`: retrieval from a long context, with its length as the rung."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from rungwise.benchmarks.needle import filler, marking, recipes, sources
+from rungwise.benchmarks.needle.claims import CLAIMS
+from rungwise.benchmarks.needle.losses import LOSSES
+from rungwise.benchmarks.needle.recipes import Recipe
+from rungwise.benchmarks.needle.settings import PROFILES, NeedleSettings
+from rungwise.core.artifact import Artifact
+from rungwise.core.errors import InputError
+from rungwise.core.findings import CheckReport, Finding
+from rungwise.core.request import Profile
+from rungwise.core.results import Result
+from rungwise.core.sections import Section
+from rungwise.core.settings import validated
+from rungwise.core.stage import Evaluation, Stage
+from rungwise.language import Attempt, Item, LanguageBenchmark, Outcome, Prompt, Sampling
+from rungwise.language.items import PromptBuilder
+from rungwise.language.stages.responses import respondent_of
+
+_TASKS = {
+    "single": "`single` hides one number, and a reply counts if it holds it.",
+    "no-needle": "`no-needle` hides none, and a reply counts if it gives no number.",
+    "many": "`many` hides {needles}, and scores the share found.",
+    "coreference": "`coreference` asks for one of two like replies in a long chat, and scores "
+    "difflib's ratio to it, or 0 without the given prefix.",
+}
+
+
+class Needle(LanguageBenchmark[NeedleSettings, Item]):
+    name = "needle"
+    title = "Needle"
+    description = "Finding one fact, many facts or an earlier reply, in a context that grows."
+    rung_name = "length"
+    settings_type = NeedleSettings
+    profiles = PROFILES
+    metrics = (marking.ACCURACY, marking.PRECISION)
+    claims = CLAIMS
+
+    def dataset_name(self, source: str | None, profile: Profile, settings: NeedleSettings) -> str:
+        return super().dataset_name(source, profile, settings) if source else "generated"
+
+    def item_stages(self) -> Sequence[Stage[NeedleSettings]]:
+        return [*super().item_stages(), filler.FILLER]
+
+    def stages(self) -> Sequence[Stage[NeedleSettings]]:
+        *earlier, trials = super().stages()
+        return [*earlier, LOSSES, trials]
+
+    def items(self, evaluation: Evaluation[NeedleSettings]) -> Iterable[Item]:
+        return recipes.items_of(evaluation.settings, filler.name_of(evaluation))
+
+    def prompts(self, item: Item, settings: NeedleSettings) -> Sequence[Prompt]:
+        sampling = Sampling(max_tokens=settings.max_tokens + item.data["answer_tokens"])
+        data = {"depths": settings.depths}
+        return [Prompt(item.text, sampling=sampling, condition=item.data["task"], data=data)]
+
+    def prompt_builder(
+        self, evaluation: Evaluation[NeedleSettings], inputs: Mapping[str, Artifact] | None
+    ) -> PromptBuilder[Item]:
+        if not (respondent := respondent_of(evaluation)):
+            return super().prompt_builder(evaluation, inputs)
+        prompts = filler.Prompts(
+            respondent,
+            filler.passages_of(evaluation, inputs["filler"] if inputs else None),
+            generated=evaluation.request.source is None,
+            may_ask=inputs is not None,
+        )
+        return PromptBuilder(prompts.build, prompts.notes)
+
+    def score(self, attempt: Attempt[Item]) -> Outcome:
+        return marking.mark(Recipe.of(attempt.item), attempt.text, attempt.prompt.data["depths"])
+
+    def scoring_identity(self, evaluation: Evaluation[NeedleSettings]) -> Mapping[str, Any]:
+        return {}
+
+    def random_reply(self, item: Item, prompt: Prompt, items: Sequence[Item], rng: Random) -> str:
+        return "\n".join(recipes.magic_numbers(len(item.data["hidden"]) or 1, rng))
+
+    def protocol(self, evaluation: Evaluation[NeedleSettings]) -> str:
+        settings = evaluation.settings
+        text = "the given text" if evaluation.request.source else "generated sentences"
+        sentences = [f"The filler is {text}, repeated to length."]
+        for task in dict.fromkeys(settings.tasks):
+            sentences.append(_TASKS[task].format(needles=settings.needles))
+            if (shortest := settings.shortest(task)) > min(settings.lengths):
+                sentences.append(f"It is left out below {shortest:,} tokens.")
+        if respondent_of(evaluation):
+            exact = evaluation.model.kind == "hf"
+            how = "by its tokenizer" if exact else "as estimated from its server's counts"
+            sentences.append(f"A length is the whole prompt in the model's tokens, {how}.")
+        return " ".join(sentences)
+
+    def recognises(self, path: Path) -> bool:
+        return sources.is_prose(path)
+
+    def check(self, path: Path, options: Mapping[str, Any]) -> CheckReport:
+        try:
+            return sources.read_text(path, validated(NeedleSettings, options)).report
+        except InputError as error:
+            fault = Finding("error", "unreadable", error.where, error.cause)
+            return CheckReport("text", findings=[fault])
+
+    def sections(self, results: Sequence[Result]) -> Sequence[Section]:
+        from rungwise.benchmarks.needle.sections import sections
+
+        return sections(results)

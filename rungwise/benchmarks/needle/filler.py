@@ -1,0 +1,116 @@
+"""The stage `filler`, which holds the one copy of the text, and the prompts cut from it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from rungwise.benchmarks.needle import prose, rulers, sources
+from rungwise.benchmarks.needle.haystack import Haystack
+from rungwise.benchmarks.needle.recipes import Recipe, chat_of, typical
+from rungwise.benchmarks.needle.settings import NeedleSettings, Task
+from rungwise.core.artifact import Artifact
+from rungwise.core.digests import content_digest
+from rungwise.core.fingerprint import code_digest, fingerprint
+from rungwise.core.stage import Check, Evaluation, Stage, Step
+from rungwise.language import Item, Prompt, Respondent
+
+FILLER_FILE = "filler.parquet"
+USABLE = Check("filler_is_usable", "The user's text can be read, and there is enough of it.")
+_GENERATED_SENTENCES = 10_000  # some 140,000 tokens, after which the filler comes round again
+_GUESSED = (
+    "The server's token counts are missing or not believable, so lengths are guessed at four "
+    "bytes a token, and a prompt that the server cut would go unnoticed."
+)
+
+
+def name_of(evaluation: Evaluation[NeedleSettings]) -> str:
+    """Tells one filler from another, wherever its files lie."""
+    if not (source := evaluation.request.source):
+        return "generated filler"
+    content = [content_digest(evaluation.store, Path(source)), evaluation.settings.text_column]
+    return f"filler {fingerprint(content)[:12]}"
+
+
+def passages_of(evaluation: Evaluation[NeedleSettings], stored: Artifact | None) -> list[str]:
+    if stored:
+        return list(stored.read_table(FILLER_FILE)["passage"].to_pylist())
+    if source := evaluation.request.source:
+        return sources.read_text(Path(source), evaluation.settings).passages
+    return list(islice(prose.filler(Random(0)), _GENERATED_SENTENCES))
+
+
+class Prompts:
+    """One model's prompts. A server is asked how it counts when a task first comes up."""
+
+    def __init__(
+        self, respondent: Respondent, passages: Sequence[str], *, generated: bool, may_ask: bool
+    ) -> None:
+        self.notes = list[str]()
+        self._respondent, self._passages = respondent, passages
+        self._generated, self._may_ask = generated, may_ask
+        self._haystacks: dict[Task, Haystack] = {}
+
+    def build(self, item: Item, prompt: Prompt) -> Prompt:
+        recipe = Recipe.of(item)
+        if recipe.task not in self._haystacks:
+            self._haystacks[recipe.task] = self._haystack_for(recipe)
+        haystack = self._haystacks[recipe.task]
+        least = int(haystack.ruler.sure_share * recipe.length)
+        return replace(prompt, text=haystack.prompt(recipe), least_input_tokens=least)
+
+    def _haystack_for(self, recipe: Recipe) -> Haystack:
+        passages = self._chat if recipe.task == "coreference" else self._passages
+        if tokenizer := self._respondent.backend.tokenizer():
+            alike = (known for known in self._haystacks.values() if known.passages is passages)
+            ruler = rulers.TokenizerRuler(self._respondent, tokenizer)
+            return next(alike, None) or Haystack(passages, ruler)
+        frame = typical(recipe).frame
+        by_rate = rulers.calibrated(self._respondent, frame, passages, may_ask=self._may_ask)
+        if by_rate == rulers.RateRuler():
+            self.notes[:] = [_GUESSED]
+        return Haystack(passages, by_rate)
+
+    @cached_property
+    def _chat(self) -> list[str]:
+        turns = math.ceil(len(self._passages) / 3)
+        return chat_of(None if self._generated else self._passages, turns)
+
+
+def _identity(evaluation: Evaluation[NeedleSettings]) -> Mapping[str, Any]:
+    has_source = evaluation.request.source is not None
+    return {
+        "text": name_of(evaluation),
+        "longest": has_source and max(evaluation.settings.lengths),  # for a warning
+        "code": code_digest(__name__, prose.__name__, sources.__name__, "rungwise.core.tables"),
+    }
+
+
+def _build(step: Step[NeedleSettings]) -> None:
+    import pyarrow as pa
+
+    if source := step.evaluation.request.source:
+        text = sources.read_text(Path(source), step.settings)
+        passages, findings = text.passages, text.findings
+    else:
+        passages, findings = passages_of(step.evaluation, None), []
+    step.out.write_table(FILLER_FILE, pa.table({"passage": pa.array(passages, pa.string())}))
+    step.out.record_check(USABLE.name, findings)
+    step.out.metadata |= {
+        "passages": len(passages),
+        "characters": sum(map(len, passages)),
+        "preview": [{"passage": passage.strip()} for passage in passages[:5]],
+    }
+
+
+FILLER = Stage(
+    name="filler",
+    description="One row is one sentence of the text in which needles are hidden.",
+    build=_build,
+    identity=_identity,
+    checks=(USABLE,),
+)

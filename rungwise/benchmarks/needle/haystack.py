@@ -1,0 +1,78 @@
+"""Builds a prompt from its recipe. No passage is counted twice, however many prompts hold it."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate, count
+
+from rungwise.benchmarks.needle.recipes import Recipe
+from rungwise.benchmarks.needle.rulers import Ruler
+from rungwise.core.errors import UsageError
+
+_COUNTED_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Stretch:
+    passages: list[str]
+    ends: list[float]  # the tokens before each passage, and then those of all
+
+
+class Haystack:
+    """Passages that run on in a circle. Each begins with the white space that comes before it."""
+
+    def __init__(self, passages: Sequence[str], ruler: Ruler) -> None:
+        self.passages, self.ruler = passages, ruler
+        self._sizes_in = cache(self._count_block)
+
+    def prompt(self, recipe: Recipe) -> str:
+        """As long as the recipe says, to within a word. What is hidden lies between passages."""
+        room = recipe.length - self.ruler.whole(recipe.frame)
+        if room < 0:
+            raise UsageError(
+                f"lengths: `{recipe.task}` takes {recipe.length - room:,.0f} of this model's "
+                f"tokens before any filler, which is over {recipe.length:,}. Raise that length."
+            )
+        stretch = self.stretch(int(recipe.start * len(self.passages)), room)
+        parts = stretch.passages
+        for depth, text in reversed(recipe.hidden):
+            parts.insert(_nearest(stretch.ends, depth * stretch.ends[-1]), text)
+        return "".join([recipe.opening, *parts, recipe.closing])
+
+    def stretch(self, start: int, tokens: float) -> Stretch:
+        """From passage `start` on. The last passage is shortened to fit."""
+        passages, ends = list[str](), [0.0]
+        for passage, size in self._from(start):
+            if ends[-1] + size > tokens:
+                passage, size = self._shortened(passage, tokens - ends[-1])
+                return Stretch([*passages, passage], [*ends, ends[-1] + size])
+            passages.append(passage)
+            ends.append(ends[-1] + size)
+        raise AssertionError("a circle has no end")
+
+    def _from(self, start: int) -> Iterator[tuple[str, float]]:
+        for position in count(start):
+            index = position % len(self.passages)
+            block, place = divmod(index, _COUNTED_AT_ONCE)
+            yield self.passages[index], self._sizes_in(block)[place]
+
+    def _count_block(self, block: int) -> Sequence[float]:
+        first = block * _COUNTED_AT_ONCE
+        sizes = self.ruler.added(self.passages[first : first + _COUNTED_AT_ONCE])
+        # A tokenizer may drop a passage whole, and the circle must still come to its length.
+        return [size if size > 0 else 1 for size in sizes]
+
+    def _shortened(self, passage: str, tokens: float) -> tuple[str, float]:
+        """It keeps a full stop, so that a needle after it still begins a sentence."""
+        words = re.findall(r"\s*\S{1,12}", passage)
+        beginnings = [f"{text.rstrip('.,')}." for text in accumulate(words)]
+        fitting = bisect_right(beginnings, tokens, key=lambda text: self.ruler.added([text])[0])
+        kept = beginnings[fitting - 1] if fitting else ""
+        return kept, self.ruler.added([kept])[0]
+
+
+def _nearest(ends: Sequence[float], tokens: float) -> int:
+    after = bisect_left(ends, tokens)
+    return after - (after > 0 and tokens - ends[after - 1] < ends[after] - tokens)

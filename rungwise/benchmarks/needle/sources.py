@@ -1,0 +1,136 @@
+"""The user's own filler: a text file, a folder of them, or a table with a column of text."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from rungwise.benchmarks.needle.settings import NeedleSettings
+from rungwise.core.errors import InputError
+from rungwise.core.findings import CheckReport, Finding
+from rungwise.core.tables import read_table
+from rungwise.core.tables.content import decode, read_content
+from rungwise.core.trials import storable
+
+MAX_CHARS = 64 * 2**20  # some 16 million tokens
+_LEAST_CHARS = 200
+_CHARS_PER_TOKEN = 4  # only for a warning
+_PROSE_SUFFIXES = {".txt", ".text", ".md", ".markdown", ".rst"}
+_TABLE_SUFFIXES = {".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet"}
+_FORMATTED_SUFFIXES = {".pdf", ".doc", ".docx", ".odt", ".rtf", ".epub", ".xlsx"}
+_TEXT_COLUMNS = ["text", "content", "document", "body", "passage", "article", "context"]
+_TOO_LONG = f"it is over the limit of {MAX_CHARS:,} characters. Give a part of it."
+
+# After a sentence, but not an initial or a title such as Mr.; and before a blank line.
+_BOUNDARY = re.compile(
+    r"(?<=[.!?…])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)(?<!Mrs\.)(?=\s)|(?<=[.!?][\"'”’)])(?=\s)"
+    r"|(?<=[。！？])|(?<=\S)(?=\n\n)"
+)
+_AT_MOST_400_CHARS = re.compile(r".{0,399}\S(?=\s|\Z)|.{1,400}", re.DOTALL)
+_LIKE_A_TABLE = re.compile(
+    r'\A\s*[\[{]|\t.*\n.*\t|(?:^|[,;|\t])\W*(?:problem|question|answer)"?\s*(?:[,;|\t]|$)',
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+@dataclass
+class UsersText:
+    documents: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def passages(self) -> list[str]:
+        """Sentences, or pieces of long ones, each with the white space that comes before it."""
+        sentences = (s for text in self.documents for s in _BOUNDARY.split(f"\n\n{text}"))
+        return [piece for sentence in sentences for piece in _AT_MOST_400_CHARS.findall(sentence)]
+
+    @property
+    def report(self) -> CheckReport:
+        counts = {"documents": len(self.documents), "characters": sum(map(len, self.documents))}
+        return CheckReport("text", counts, self.findings)
+
+
+def is_prose(path: Path) -> bool:
+    """By a glance. A .txt file may as well be a table, which is for another benchmark."""
+    if path.is_dir():
+        files = list(islice(_files_in(path), 200))
+        return bool(files) and all(file.suffix.lower() in _PROSE_SUFFIXES for file in files)
+    if path.suffix.lower() != ".txt":
+        return path.suffix.lower() in _PROSE_SUFFIXES
+    with path.open("rb") as file:
+        start = file.read(4096).replace(b"\0", b"").decode("ascii", "ignore")
+    return bool(start.strip()) and not _LIKE_A_TABLE.search(start)
+
+
+def read_text(path: Path, settings: NeedleSettings) -> UsersText:
+    text, chars = UsersText(), 0
+    for file in sorted(_files_in(path)) if path.is_dir() else [path]:
+        try:
+            found = list(_documents_in(file, settings.text_column))
+        except InputError as error:
+            if file == path:
+                raise
+            message = f"{error.cause} It is left out."
+            text.findings.append(Finding("warning", "unreadable", error.where, message))
+            continue
+        if (chars := chars + sum(len(document) for _, document in found)) > MAX_CHARS:
+            raise InputError(path, _TOO_LONG)
+        for where, document in found:
+            text.documents += filter(None, [_tidied(document)])
+            text.findings += _clashes(where, document)
+    text.findings += _shortness(path, sum(map(len, text.documents)), max(settings.lengths))
+    return text
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    for file in folder.rglob("*"):
+        if file.is_file() and not any(p.startswith(".") for p in file.relative_to(folder).parts):
+            yield file
+
+
+def _documents_in(file: Path, column: str | None) -> Iterator[tuple[str, str]]:
+    """Each with its place."""
+    if file.suffix.lower() in _FORMATTED_SUFFIXES:
+        raise InputError(file, "this is a formatted document. Save it as plain text.")
+    data, suffix = read_content(file)
+    if suffix in _TABLE_SUFFIXES:
+        names = [column] if column else _TEXT_COLUMNS
+        table = read_table(file, expected=names)
+        if not (found := table.map_columns({"text": names}, optional=["text"])):
+            raise InputError(
+                file,
+                f"it has no column '{names[0]}'. Set text_column to one of: "
+                f"{', '.join(table.columns[:20])}.",
+            )
+        yield from ((f"{file}, {row.place}", row.text(found["text"]) or "") for row in table.rows)
+    elif "\0" in (text := decode(data, file)):
+        raise InputError(file, "this is not text.")
+    else:
+        yield str(file), text
+
+
+def _tidied(document: str) -> str:
+    """Without what differs from one editor's copy to another's."""
+    lines = unicodedata.normalize("NFC", storable(document)).split("\n")
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in lines)).strip()
+
+
+def _clashes(where: str, document: str) -> Iterator[Finding]:
+    if clash := re.search(r"magic number|</context>", document, re.IGNORECASE):
+        line = document.count("\n", 0, clash.start()) + 1
+        message = f"it says '{clash[0]}', as the prompt does, which may mislead the model."
+        yield Finding("warning", "like-the-prompt", f"{where}, line {line}", message)
+
+
+def _shortness(path: Path, chars: int, longest_tokens: int) -> Iterator[Finding]:
+    if chars < _LEAST_CHARS:
+        message = f"it has {chars} characters of text, and filler needs at least {_LEAST_CHARS}."
+        yield Finding("error", "too-little-text", str(path), message)
+    elif (times := longest_tokens * _CHARS_PER_TOKEN / chars) > 1:
+        message = (
+            f"it will be repeated to fill {longest_tokens:,} tokens, about {times:,.1f} times "
+            "over. A needle stands out more in text that repeats."
+        )
+        yield Finding("warning", "repeated-text", str(path), message)

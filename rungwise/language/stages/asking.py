@@ -1,0 +1,103 @@
+"""Puts prompts to a model. They are built as they are needed, so few long ones are held at once."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from rungwise.core.benchmark import Preview
+from rungwise.language.exchange import Query, Response
+from rungwise.language.items import ItemT, Prompt, PromptBuilder
+from rungwise.language.respondent import Respondent
+from rungwise.language.stages.items import Asked
+
+_CHARS_AT_ONCE = 2**27  # some thirty prompts of a million tokens
+# A prompt can be built again from its item, so only the two ends of a long one are shown.
+_END_CHARS = 10_000
+
+
+class _Question(NamedTuple):
+    item: str
+    prompt: Prompt
+    sample: int
+    query: Query
+
+
+def answered(
+    respondent: Respondent, builder: PromptBuilder[ItemT], asked: Asked[ItemT]
+) -> Iterator[tuple[str, str | None, int, str, Response]]:
+    """The item, condition, sample, journal key and response of each attempt, in order."""
+    for batch in _batches(respondent, builder, asked):
+        answers = iter(respondent.answer([q.query for q in batch if _fits(respondent, q.prompt)]))
+        for item, prompt, sample, query in batch:
+            if _fits(respondent, prompt):
+                response = _unless_cut(next(answers), prompt)
+            else:
+                window = respondent.backend.context_tokens()
+                cause = f"The prompt is longer than the {window:,} tokens that the model takes."
+                response = Response(status="too_long", text=cause)
+            yield item, prompt.condition, sample, query.key, response
+
+
+def work_ahead(
+    respondent: Respondent, builder: PromptBuilder[ItemT], asked: Asked[ItemT]
+) -> Preview:
+    backend = respondent.backend
+    fullest: dict[str, Response] = {}  # what each missing response could come to
+    total, examples = 0, list[Query]()
+    for batch in _batches(respondent, builder, asked):
+        total += len(batch)
+        missing = respondent.missing([q.query for q in batch if _fits(respondent, q.prompt)])
+        if not fullest:
+            examples = missing[:1] or examples or [batch[0].query]
+        for query in missing:
+            fullest[query.key] = Response(
+                input_tokens=query.estimated_input_tokens, output_tokens=query.sampling.max_tokens
+            )
+    summary = f"{len(fullest):,} of {total:,} responses are missing"
+    example = both_ends(backend.show(examples[0]))
+    if not fullest or not backend.may_be_billed:
+        return Preview(summary, example, 0.0)
+    costs_usd = [backend.cost_usd(response) for response in fullest.values()]
+    if costs_usd[0] is None:
+        return Preview(summary, example)
+    most_usd = sum(filter(None, costs_usd))
+    return Preview(f"{summary}; the cost is for every one reaching its cap", example, most_usd)
+
+
+def both_ends(text: str) -> str:
+    if (left_out := len(text) - 2 * _END_CHARS) <= 0:
+        return text
+    return f"{text[:_END_CHARS]}\n\n[{left_out:,} characters are not shown]\n\n{text[-_END_CHARS:]}"
+
+
+def _batches(
+    respondent: Respondent, builder: PromptBuilder[ItemT], asked: Asked[ItemT]
+) -> Iterator[list[_Question]]:
+    batch, chars = list[_Question](), 0
+    for item, recipes in asked:
+        for recipe in recipes:
+            if chars > _CHARS_AT_ONCE:
+                yield batch
+                batch, chars = [], 0
+            prompt = builder.build(item, recipe)
+            queries = respondent.queries(prompt)
+            batch += [_Question(item.id, prompt, n, query) for n, query in enumerate(queries)]
+            chars += len(prompt.text)
+    yield batch
+
+
+def _fits(respondent: Respondent, prompt: Prompt) -> bool:
+    """False only where it is sure not to, which saves sending it."""
+    window = prompt.least_input_tokens and respondent.backend.context_tokens()
+    return not window or prompt.least_input_tokens < window
+
+
+def _unless_cut(response: Response, prompt: Prompt) -> Response:
+    """Some servers drop part of a long prompt without a word, and only their count shows it."""
+    if not response.input_tokens or response.input_tokens >= prompt.least_input_tokens:
+        return response
+    cause = (
+        f"The server read {response.input_tokens:,} tokens of a prompt that has at least "
+        f"{prompt.least_input_tokens:,}, so it cut the rest. Raise its context length."
+    )
+    return replace(response, status="too_long", text=cause)
