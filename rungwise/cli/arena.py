@@ -1,5 +1,6 @@
 """`rungwise arena`."""
 
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +13,7 @@ from rungwise.core.errors import UsageError, suggest
 if TYPE_CHECKING:
     from rungwise.arena.lineup import Lineup
     from rungwise.core.resources import Resources
+    from rungwise.core.results import Result
     from rungwise.lab.lab import Lab
 
 
@@ -87,15 +89,9 @@ def _lineups(
             raise UsageError("--dataset and --profile choose among results. A folder has neither.")
         return [folder_lineup(lab.store, Path(source), models)]
     found = results_of(lab, source)
-    for kind, wanted, name_of in (
-        ("set", [dataset], lambda result: result.dataset),
-        ("profile", [profile], lambda result: result.request.profile),
-        ("model", models, lambda result: result.model.label),
-    ):
-        names, known = set(filter(None, wanted)), set(map(name_of, found))
-        for name in sorted(names - known):
-            raise UsageError(f"No result is for the {kind} '{name}'. {suggest(name, known)}")
-        found = [result for result in found if not names or name_of(result) in names]
+    found = _chosen(found, "set", [dataset], lambda result: result.dataset)
+    found = _chosen(found, "profile", [profile], lambda result: result.request.profile)
+    found = _chosen(found, "model", models, lambda result: result.model.label)
     benchmarks = lab.benchmarks.working({result.benchmark for result in found})[0]
     if not (lineups := list(lineups_of(found, benchmarks, resources))):
         raise UsageError(
@@ -103,6 +99,18 @@ def _lineups(
             "Run a robot benchmark with two models, or name a folder of videos."
         )
     return lineups
+
+
+def _chosen(
+    results: list["Result"],
+    kind: str,
+    wanted: Iterable[str | None],
+    name_of: Callable[["Result"], str],
+) -> list["Result"]:
+    names, known = set(filter(None, wanted)), set(map(name_of, results))
+    for name in sorted(names - known):
+        raise UsageError(f"No result is for the {kind} '{name}'. {suggest(name, known)}")
+    return [result for result in results if not names or name_of(result) in names]
 
 
 def _print_votes(lab: "Lab", *, as_json: bool, as_csv: bool) -> None:

@@ -118,4 +118,4 @@ def _cell(standing: "Standing") -> str:
 
 
 def _figure(metric: Metric, score: Score | None) -> str | None:
-    return score and estimate(metric, score)
+    return estimate(metric, score) if score else None

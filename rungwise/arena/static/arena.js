@@ -45,6 +45,9 @@ async function showNext() {
       form.querySelector(`[data-part="${part}"] video`),
       await request(`ballots/${ballot.id}/${part}.mp4`, { as: "blob", onTrouble: tell }),
     ])));
+    const { videoWidth, videoHeight } = form.querySelector("[data-part=a] video");
+    form.style.setProperty("--aspect", videoWidth / videoHeight);
+    form.classList.toggle("wide-clips", videoWidth > 1.5 * videoHeight);
     const hasReference = ballot.parts.includes("reference");
     form.classList.toggle("without-reference", !hasReference);
     const fallback = hasReference ? "Do as the reference does" : "How well does each do the task?";

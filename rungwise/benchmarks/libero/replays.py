@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 
 from rungwise.benchmarks.libero.demonstrations import demonstrations_in
 from rungwise.benchmarks.libero.ingestion import tasks_in
@@ -46,7 +45,6 @@ def replays(result: Result, resources: Resources) -> list[Replay | None]:
 
 
 def _frames(simulator: Simulator, problem: Problem, episode: Episode) -> Iterator[Picture]:
-    """Counted from the end, so that the last frame shows the outcome."""
-    first = len(episode.actions) % _STEPS_A_FRAME
-    for env in islice(simulator.replay(problem, episode), first, None, _STEPS_A_FRAME):
-        yield env.render()
+    for step, env in enumerate(simulator.replay(problem, episode)):
+        if step % _STEPS_A_FRAME == 0 or step == len(episode.actions):
+            yield env.render()

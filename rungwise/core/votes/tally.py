@@ -73,7 +73,7 @@ def _tally(votes: Sequence[Vote]) -> Tally:
 
 def _names(entries: Sequence[Entry]) -> dict[Entry, str]:
     """A label that has been run again stands for several models, which are told apart."""
-    names = {}
+    names: dict[Entry, str] = {}
     for own in _grouped(entries, lambda entry: entry.model):
         runs = _grouped(own, lambda entry: entry.version)
         for number, run in enumerate(runs, start=1):

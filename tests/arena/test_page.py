@@ -1,0 +1,109 @@
+"""The Arena's page, in a real browser."""
+
+import pytest
+
+from rungwise.arena.folder import folder_lineup
+from rungwise.core.store import Store
+from rungwise.core.votes import BallotBox
+from support.arena import serving, verdict, write_clip, write_videos
+from support.browser import browser, page  # noqa: F401
+
+# ruff: noqa: F811
+
+TIMES = "[...document.querySelectorAll('video')].map(video => video.currentTime)"
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path / "home")
+
+
+@pytest.fixture
+def lineups(store, tmp_path):
+    return [folder_lineup(store, write_videos(tmp_path / "videos", ["fold/1"]))]
+
+
+def ready(page, votes=0):
+    page.locator("[data-state=rating] #votes", has_text=f"{votes} vote").wait_for()
+
+
+def press(page, keys):
+    for key in keys.split():
+        page.keyboard.press(key)
+
+
+def verdicts(store):
+    return [vote.verdict.model_dump() for vote in BallotBox(store).votes()]
+
+
+def test_an_invited_rater_does_everything_by_keyboard(page, store, lineups):
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    with serving(store, lineups, token="sesame") as port:
+        page.goto(f"http://127.0.0.1:{port}/?invitation=sesame")
+        ready(page)
+        assert page.inner_text("h1") == "Fold the <b>towel</b>"
+        assert "-net" not in page.content() + str(requested)
+        press(page, "s Enter")
+        assert "Give A an outcome and a score" in page.inner_text("#status")
+        press(page, "3 f 0 Backspace Backspace p x b Enter")
+        ready(page, votes=1)
+        press(page, "Tab Tab Tab Tab Tab ? Escape 7 s 7 s t Enter")
+        ready(page, votes=2)
+        press(page, "n")
+        page.locator("#done").wait_for()
+    assert verdicts(store) == [
+        verdict("b", ("partial", 10), ("failure", 0)),
+        verdict("tie", ("success", 7), ("success", 7)),
+    ]
+
+
+def test_a_vote_by_touch_in_a_narrow_window_outlasts_the_server(page, store, lineups):
+    page.set_viewport_size({"width": 340, "height": 700})
+    with serving(store, lineups) as port:
+        page.goto(f"http://127.0.0.1:{port}/")
+        ready(page)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    answers = {"a-outcome": "success", "a-score": 9, "b-outcome": "failure", "b-score": 1}
+    for name, value in (answers | {"preference": "a"}).items():
+        page.click(f"label:has([name='{name}'][value='{value}'])")
+    page.click("#submit")
+    page.locator("#status", has_text="cannot be reached").wait_for()
+    with serving(store, lineups, port=port):
+        ready(page, votes=1)
+    assert verdicts(store) == [verdict()]
+
+
+def test_clips_play_in_step_and_the_shorter_holds_its_end(page, store, tmp_path):
+    for name, seconds in (("reference", 1), ("x", 3), ("y", 3)):
+        write_clip(tmp_path / "videos" / name / "1.mp4", 100, seconds=seconds)
+    with serving(store, [folder_lineup(store, tmp_path / "videos")]) as port:
+        page.goto(f"http://127.0.0.1:{port}/")
+        ready(page)
+        in_step = f"([_, a, b] = {TIMES}) => a > 1.2 && a < 2.8 && Math.abs(a - b) < 0.1"
+        page.wait_for_function(f"() => ({in_step})()")
+        press(page, "Space r ArrowRight")
+        page.wait_for_function(f"() => {TIMES}.every(time => time === 0.5)")
+        press(page, "ArrowRight ArrowRight ArrowRight")
+        page.wait_for_function(f"() => String({TIMES}.map(Math.round)) === '1,2,2'")
+
+
+def test_another_site_cannot_vote_from_a_raters_browser(page, store, lineups):
+    with serving(store, lineups) as port, serving(store, lineups) as other_port:
+        with page.expect_response("**/api/ballot") as dealt:
+            page.goto(f"http://127.0.0.1:{port}/")
+        target = f"http://127.0.0.1:{port}/api/ballots/{dealt.value.json()['id']}"
+        rater = page.evaluate("localStorage.rater")
+        page.route("**/site", lambda route: route.fulfill(content_type="text/html", body="A site"))
+        page.goto(f"http://127.0.0.1:{other_port}/site")
+        post = """async ([url, rater, vote]) => {
+            const headers = {"Arena-Rater": rater, "Content-Type": "application/json"};
+            const body = JSON.stringify(vote);
+            for (const mode of ["cors", "no-cors"])
+                await fetch(url, {method: "POST", mode, headers, body}).catch(String);
+        }"""
+        page.evaluate(post, [target, rater, verdict()])
+        assert verdicts(store) == []
+        page.goto(f"http://127.0.0.1:{port}/")
+        page.evaluate(post, [target, rater, verdict()])
+        assert verdicts(store) == [verdict()]
