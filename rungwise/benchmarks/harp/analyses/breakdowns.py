@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from rungwise.benchmarks.harp.analyses.runs import Run, series, with_interval
+from rungwise.benchmarks.harp.analyses.runs import Run
 from rungwise.benchmarks.harp.metrics import ACCURACY
+from rungwise.core.charts import series, with_interval
 from rungwise.core.metrics import Score
 from rungwise.core.sections import Block, LinePlot, Section, Table
 from rungwise.core.statistics import estimate

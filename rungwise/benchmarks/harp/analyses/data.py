@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from rungwise.benchmarks.harp.analyses.runs import Run, with_interval
+from rungwise.benchmarks.harp.analyses.runs import Run
 from rungwise.benchmarks.harp.audit import Audit
 from rungwise.benchmarks.harp.dataset import Dataset
 from rungwise.benchmarks.harp.metrics import ACCURACY
 from rungwise.benchmarks.harp.problems import Problem
+from rungwise.core.charts import with_interval
 from rungwise.core.results import Result
 from rungwise.core.sections import Block, Catalogue, Entry, Section, Table
 from rungwise.core.statistics import estimate

@@ -7,12 +7,11 @@ from rungwise.benchmarks.harp.analyses.runs import (
     SHORT_ANSWER,
     Run,
     published_series,
-    series,
-    with_interval,
 )
 from rungwise.benchmarks.harp.dataset import Dataset
 from rungwise.benchmarks.harp.metrics import ACCURACY, CUT_OFF
 from rungwise.benchmarks.harp.official import SPLITS
+from rungwise.core.charts import series, with_interval
 from rungwise.core.sections import Block, LinePlot, Section, Table
 
 _LEVELS = tuple(SPLITS["harp"].by_level)

@@ -12,11 +12,10 @@ from rungwise.benchmarks.harp.analyses.runs import (
     Run,
     by_level,
     published_series,
-    series,
-    with_interval,
 )
 from rungwise.benchmarks.harp.dataset import Dataset
 from rungwise.benchmarks.harp.metrics import ACCURACY
+from rungwise.core.charts import series, with_interval
 from rungwise.core.sections import Block, LinePlot, Section, Table
 from rungwise.core.statistics import contrast, estimate, sample_of
 

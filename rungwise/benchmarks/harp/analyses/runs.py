@@ -7,7 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from rungwise.benchmarks.harp.conditions import Condition
-from rungwise.benchmarks.harp.metrics import ACCURACY
+from rungwise.core.charts import series, worth_analysing
 from rungwise.core.metrics import Metric, Score
 from rungwise.core.results import Result
 from rungwise.core.sections import Point, Series
@@ -54,10 +54,7 @@ class Run:
 
 
 def runs_of(results: Sequence[Result]) -> list[Run]:
-    """References are analysed only where there is nothing else."""
-    scored = [result for result in results if result.headline]
-    models = [result for result in scored if not result.model.is_reference] or scored
-    return [Run(result) for result in models]
+    return [Run(result) for result in worth_analysing(results)]
 
 
 def levels_of(runs: Sequence[Run]) -> list[str]:
@@ -71,20 +68,5 @@ def by_level(label: str, trials: pd.DataFrame, metric: Metric) -> Series:
     return series(label, scores)
 
 
-def series(label: str, scores: Iterable[tuple[str | float, Score | None]]) -> Series:
-    points = [
-        Point(x=x, y=score.score, low=score.low, high=score.high)
-        for x, score in scores
-        if score and score.score is not None
-    ]
-    return Series(label=label, points=points)
-
-
 def published_series(label: str, percents: Iterable[tuple[str | float, float]]) -> Series:
     return Series(label=label, points=[Point(x=x, y=y / 100) for x, y in percents], muted=True)
-
-
-def with_interval(score: Score | None) -> str:
-    if score is None or score.score is None:
-        return "–"
-    return ACCURACY.format_with_interval(score.score, score.low, score.high)
