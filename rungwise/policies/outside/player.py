@@ -231,6 +231,6 @@ def open_link(model: Model) -> Link:
         if "No module named 'lerobot'" in str(error):
             raise UsageError(
                 "LeRobot is not installed in that Python. Name the environment that has it: "
-                "--set python=PATH."
+                "--set model.python=PATH."
             ) from None
         raise ModelUnavailableError(f"{model.label} does not load. {error}") from None
