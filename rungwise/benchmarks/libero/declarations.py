@@ -7,7 +7,7 @@ WRONG_PROMPT = "wrong-prompt"
 METRICS = (Metric(name="success"), Metric(name="strict_success"))
 STAND_IN = "rebuilt scenes, not comparable with official LIBERO scores"
 # Raise one when its results change. tests/benchmarks/libero/test_versions.py tells when.
-VERSIONS = {"episodes": 1, "demonstrations": 1, "training": 1}
+VERSIONS = {"episodes": 1, "demonstrations": 2, "training": 2}
 
 TASKS_ARE_VALID = Check("tasks_are_valid", "Each task file is well formed, and builds a scene.")
 NO_LEAK = Check("no_held_out_task_is_trained_on", "None has a training task's start and goal.")

@@ -15,9 +15,9 @@ from rungwise.sim.skills import free_spot, operate, pick_and_place, push
 from rungwise.sim.world import World
 
 
-def expert(problem: Problem, world: World) -> Actions:
+def expert(problem: Problem, world: World, hand: Hand | None = None) -> Actions:
     """Actions without end. It reads the true state, which no policy sees."""
-    hand, steps = Hand(world), problem.steps
+    hand, steps = hand or Hand(world), problem.steps
     while True:
         for atom in steps:
             if not holds(atom, problem, world):

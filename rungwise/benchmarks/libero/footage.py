@@ -1,4 +1,4 @@
-"""What a policy sees of an episode. Pictures are not stored: a replay draws them again."""
+"""What a policy sees of an episode, whose pictures a replay draws again."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rungwise.benchmarks.libero.playing import Episode, Simulator
+from rungwise.benchmarks.libero.playing import Episode, Play, Simulator
 from rungwise.benchmarks.libero.problem import Problem
 from rungwise.sim.arm import ACTION_SIZE
 from rungwise.sim.environment import Observation, TabletopEnv
@@ -32,12 +32,21 @@ class View:
 
     def film(self, simulator: Simulator, problem: Problem, episode: Episode) -> Observation:
         """A row for each look with the intended actions after it, and a last row for the end."""
-        steps = len(episode.actions)
-        replay = enumerate(simulator.replay(problem, episode))
-        looks = [self.look(env) for n, env in replay if n % self.stride == 0 or n == steps]
+        return self.replay(simulator, problem, episode)[0]
+
+    def replay(
+        self, simulator: Simulator, problem: Problem, episode: Episode
+    ) -> tuple[Observation, bool]:
+        """The film, and whether the episode met the strict rule this time."""
+        play, looks = Play(simulator, problem, episode.seed), []
+        for step, action in enumerate(episode.actions):
+            looks += [] if step % self.stride else [self.look(play.env)]
+            play.take(action)
+        looks.append(self.look(play.env))
         actions = np.zeros((len(looks) * self.stride, ACTION_SIZE), np.float32)
-        actions[:steps] = episode.intended
-        return stacked(looks) | {ACTION: actions.reshape(len(looks), -1)}
+        actions[: len(episode.actions)] = episode.intended
+        film = stacked(looks) | {ACTION: actions.reshape(len(looks), -1)}
+        return film, bool(play.episode.metrics["strict_success"])
 
 
 def stacked(rows: Sequence[Mapping[str, NDArray[Any]]]) -> Observation:

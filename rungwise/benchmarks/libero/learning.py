@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, lru_cache, partial
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rungwise.benchmarks.libero.demonstrations import demonstrations_in
+from rungwise.benchmarks.libero.films import Films, Shown
 from rungwise.benchmarks.libero.footage import ACTION, CAMERAS, INSTRUCTION, STATE, View, stacked
 from rungwise.benchmarks.libero.ingestion import selection_of
 from rungwise.benchmarks.libero.instructions import embed
 from rungwise.benchmarks.libero.playing import Episode, Play, Simulator
-from rungwise.benchmarks.libero.problem import Problem
 from rungwise.benchmarks.libero.rollouts import Batch, Player
 from rungwise.benchmarks.libero.settings import LiberoSettings, recipe_for
 from rungwise.benchmarks.libero.stages import training_identity
@@ -24,6 +25,7 @@ from rungwise.core.fingerprint import fingerprint
 from rungwise.core.stage import Step
 from rungwise.policies.actor import Actor
 from rungwise.policies.data import Demonstrations, Indices, Sampler
+from rungwise.policies.pictures import PicturesOnDisk
 from rungwise.policies.policy import Policy
 from rungwise.policies.spaces import Scale, Spaces
 from rungwise.sim.arm import ACTION_SIZE
@@ -32,30 +34,12 @@ from rungwise.training.loop import Job
 from rungwise.training.runs import folder_of, train_each_seed
 
 
-@dataclass(frozen=True)
-class PicturesOnDisk:
-    """A training set's pictures can outgrow memory. Pickled, this is only a path."""
-
-    file: Path
-    side_px: int
-
-    @cached_property
-    def _pictures(self) -> NDArray[np.uint8]:
-        return np.memmap(self.file, np.uint8, "r").reshape(-1, self.side_px, self.side_px, 3)
-
-    def __getitem__(self, rows: Indices, /) -> NDArray[np.uint8]:
-        return np.asarray(self._pictures[rows])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.file, self.side_px)
-
-
 def build_policy(step: Step[LiberoSettings]) -> None:
     recipe, stored = recipe_for(step.evaluation), demonstrations_in(step.inputs["demonstrations"])
     tasks = [task for task in selection_of(step).training if task.key in stored]
     if not tasks:
         raise RungwiseError("No training task has a demonstration. Is max_steps too low?")
-    examples = [(n, task.problem, e) for n, task in enumerate(tasks) for e in stored[task.key]]
+    examples = [(task, e) for task in tasks for e in stored[task.key]]
     filmed = cache(lambda: _training_data(step, examples))  # once for all seeds, if any is missing
 
     def job_for(seed: int, checkpoint: Path) -> Job[Policy]:
@@ -66,7 +50,7 @@ def build_policy(step: Step[LiberoSettings]) -> None:
         return Job(build, sampler, recipe.training, checkpoint, seed, label=label)
 
     # The evaluated tasks' demonstrations are left out, so that another --source retrains nothing.
-    data = fingerprint([(problem.language, episode.to_json()) for _, problem, episode in examples])
+    data = fingerprint([(task.problem.language, episode.to_json()) for task, episode in examples])
     identity = {**training_identity(step.evaluation), "data": data}
     train_each_seed(step, identity, step.settings.seeds, job_for)
 
@@ -78,9 +62,9 @@ def player_for(step: Step[LiberoSettings], run: str, batches: Sequence[Batch]) -
     elif unshown := [batch.shown.name for batch in batches if not batch.prompts]:
         raise RungwiseError(f"The expert could not demonstrate {unshown[0]}, so it has no prompt.")
     folder = folder_of(step.evaluation.store, run)
-    return PolicyPlayer(
-        Simulator.of(step), _view(step), folder, step.resources.compute, instructions
-    )
+    prompts = [(batch.shown, each) for batch in batches for each in batch.prompts]
+    films, compute = Films.of(step, [] if instructions else prompts), step.resources.compute
+    return PolicyPlayer(Simulator.of(step), _view(step), folder, compute, instructions, films)
 
 
 @dataclass(frozen=True)
@@ -90,26 +74,26 @@ class PolicyPlayer:
     folder: Path
     compute: Compute
     instructions: Mapping[str, NDArray[np.float32]]  # empty unless the policy reads them
+    films: Films  # of the prompts
 
     def __call__(self, batch: Batch) -> list[Episode]:
-        policy, shown, prompt, told = (
-            _loaded(self.folder, self.compute),
-            batch.shown.problem,
-            None,
-            {},
-        )
+        policy, prompt, told = _loaded(self.folder, self.compute), None, {}
         if self.instructions:
-            told[INSTRUCTION] = self.instructions[shown.language]
+            told[INSTRUCTION] = self.instructions[batch.shown.problem.language]
         else:
-            films = [self.view.film(self.simulator, shown, each) for each in batch.prompts]
+            films = [self.films.film(batch.shown, each) for each in batch.prompts]
             pictures = {key: _joined(films, key) for key in policy.spaces.images}
             episodes = np.arange(len(films))
             prompt = _as_demonstrations(films, pictures, episodes).prompt(episodes, policy.settings)
         actor = Actor(policy, prompt, batch.seeds)
         plays = [Play(self.simulator, batch.task.problem, seed) for seed in batch.seeds]
         plan: list[NDArray[np.float32]] = []
+        seen: dict[Play, Observation] = {}
         while not all(play.is_over for play in plays):
-            actor.observe(stacked([self.view.look(play.env) | told for play in plays]))
+            # Drawing is most of the cost, so nothing is drawn that no plan would be made from.
+            if len(plan) < policy.settings.history_steps:
+                seen |= {p: self.view.look(p.env) | told for p in plays if not p.is_over}
+                actor.observe(stacked([seen[play] for play in plays]))
             plan = plan or list(actor.plan().swapaxes(0, 1))
             for play, actions in zip(plays, plan.pop(0), strict=True):
                 for action in actions.reshape(-1, ACTION_SIZE):
@@ -124,28 +108,24 @@ def _view(step: Step[LiberoSettings]) -> View:
 
 
 def _training_data(
-    step: Step[LiberoSettings], examples: Sequence[tuple[int, Problem, Episode]]
+    step: Step[LiberoSettings], examples: Sequence[Shown]
 ) -> tuple[Spaces, Demonstrations]:
-    view, simulator, side_px = _view(step), Simulator.of(step), step.settings.image_px
+    view, stored, side_px = _view(step), Films.of(step, examples), step.settings.image_px
     step.workspace.mkdir(parents=True, exist_ok=True)
     pictures = {
-        key: PicturesOnDisk(step.workspace / key, side_px) for key in CAMERAS if view.image_px
+        key: PicturesOnDisk.empty(step.workspace / key, side_px) for key in CAMERAS if view.image_px
     }
-    for each in pictures.values():
-        each.file.write_bytes(b"")
     films = []
-    with step.resources.progress.task("filming", len(examples)) as advance:
-        for film in simulator.robot.map(partial(_film, view, simulator), examples):
-            for key, each in pictures.items():
-                with each.file.open("ab") as file:
-                    file.write(film.pop(key).tobytes())
-            films.append(film)
-            advance(1)
-    data = _as_demonstrations(films, pictures, np.array([task for task, _, _ in examples]))
+    for film in starmap(stored.film, examples):
+        for key, each in pictures.items():
+            each.append(film[key].tobytes())
+        films.append({key: film[key] for key in (STATE, ACTION)})
+    _, tasks = np.unique([task.key for task, _ in examples], return_inverse=True)
+    data = _as_demonstrations(films, pictures, tasks)
     vectors, scales = dict(data.vectors), {STATE: Scale.of(data.vectors[STATE])}
     if step.evaluation.model.kind == "language":
-        embedded = embed(step.evaluation, {problem.language for _, problem, _ in examples})
-        told = np.stack([embedded[problem.language] for _, problem, _ in examples])
+        embedded = embed(step.evaluation, {task.problem.language for task, _ in examples})
+        told = np.stack([embedded[task.problem.language] for task, _ in examples])
         vectors[INSTRUCTION] = np.repeat(told, data.lengths, axis=0)
         # One spread for all components keeps the encoder's geometry.
         centre = told.mean(axis=0)
@@ -154,10 +134,6 @@ def _training_data(
     images = dict.fromkeys(pictures, (side_px, side_px))
     spaces = Spaces(images=images, vectors=scales, action=Scale.of(data.actions))
     return spaces, Demonstrations(pictures, vectors, data.actions, data.lengths, data.tasks)
-
-
-def _film(view: View, simulator: Simulator, example: tuple[int, Problem, Episode]) -> Observation:
-    return view.film(simulator, *example[1:])
 
 
 def _as_demonstrations(

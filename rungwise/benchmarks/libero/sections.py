@@ -47,9 +47,11 @@ def _ladder(result: Result) -> Series:
 
 def _gallery(result: Result) -> Gallery:
     files, trials, items = result.artifact("trials"), result.trials, []
-    for rung, success, (instruction, *videos) in zip(
-        trials["rung"], trials["metrics.success"], result.details(), strict=True
+    successes = trials.get("metrics.success", [0] * len(trials))  # errors have no metrics
+    for rung, success, (instruction, *details) in zip(
+        trials["rung"], successes, result.details(), strict=True
     ):
+        videos = [detail for detail in details if detail.kind == "video"]
         caption = f"{'Success' if success else 'Failure'}, {rung}: {instruction.text}"
         items += [Media(path=files.path(video.text), caption=caption) for video in videos]
     return Gallery(items=items, caption=result.model.label)

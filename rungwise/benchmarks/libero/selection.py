@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rungwise.benchmarks.libero.settings import LiberoSettings
+from rungwise.benchmarks.libero.settings import MODELS, LiberoSettings
 from rungwise.benchmarks.libero.tasks import Task
 from rungwise.core.sampling import spread_over_rungs
 from rungwise.core.stage import Evaluation
@@ -13,7 +13,7 @@ _SMOKE_TRAINING_TASKS = 4
 
 @dataclass(frozen=True)
 class Selection:
-    training: list[Task]  # none for a reference
+    training: list[Task]  # none for a reference or an outside policy
     whole: list[Task]  # what is evaluated without a limit
     evaluated: list[Task]
 
@@ -40,18 +40,15 @@ def training_set(tasks: Sequence[Task], name: str = "") -> list[Task]:
 def select(
     generated: Sequence[Task], from_source: Sequence[Task], evaluation: Evaluation[LiberoSettings]
 ) -> Selection:
-    model, request, seen_tasks = (
-        evaluation.model,
-        evaluation.request,
-        evaluation.settings.seen_tasks,
-    )
-    training = training_set(generated, model.name)
-    if request.profile == "smoke" and not model.is_reference:
+    model, request = evaluation.model, evaluation.request
+    is_trained, seen_tasks = model.kind in MODELS, evaluation.settings.seen_tasks
+    training = training_set(generated, model.name if is_trained else "")
+    if request.profile == "smoke" and is_trained:
         training = _sample(training, _SMOKE_TRAINING_TASKS)
     seen = _sample(training, None if seen_tasks == "all" else seen_tasks)
     own = [*(task for task in generated if task.held_out), *seen]
     whole = sorted(from_source or own, key=lambda task: not task.held_out)
-    return Selection([] if model.is_reference else training, whole, _sample(whole, request.limit))
+    return Selection(training if is_trained else [], whole, _sample(whole, request.limit))
 
 
 def _sample(tasks: Sequence[Task], count: int | None) -> list[Task]:

@@ -23,7 +23,7 @@ class Recipe(Settings):
     """All that decides a trained policy, besides its demonstrations and its seed."""
 
     image_px: int = Field(64, ge=8, le=512, multiple_of=8)
-    stride: int = Field(4, ge=1, le=20)
+    stride: int = Field(2, ge=1, le=20)
     """Control steps from one look to the next. The policy's own steps are each this many."""
     text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
     """For `language`: a pretrained text encoder's Hub id or folder."""
@@ -38,8 +38,8 @@ class LiberoSettings(Recipe):
     max_steps: int = Field(550, ge=1, le=10_000)
     demonstrations: int = Field(20, ge=1)
     """Of each task."""
-    action_noise: float = Field(0.15, ge=0, le=1)
-    """Demonstrations are disturbed by none, half and all of this in turn."""
+    action_noise: float = Field(0.5, ge=0, le=1)
+    """The typical jolt that a demonstration gets in every fourth step. 0 leaves it undisturbed."""
     seen_tasks: NonNegativeInt | Literal["all"] = 20
     """How many training tasks are evaluated beside the held-out ones. A `--source` runs whole."""
     rollouts: int = Field(20, ge=1)
@@ -58,24 +58,29 @@ def recipe_for(evaluation: Evaluation[LiberoSettings]) -> Recipe:
     return validated(Recipe, merged(shared, MODELS[evaluation.model.kind]))
 
 
-def profiles(cpu_demonstrations: int = 20) -> dict[Profile, Changes]:
+def profiles(cpu_demonstrations: int = 12, cpu_max_steps: int = 250) -> dict[Profile, Changes]:
     policy = {
         "width": 96,
         "layers": 2,
         "attention": "dot-product",
         "history_steps": 1,
-        "chunk_steps": 4,
+        "chunk_steps": 8,
         "chunk_overlap_steps": 0,
         "head": "regression",
-        "head_widths": [256, 256],
-        "horizon_steps": 2,
-        "executed_steps": 1,
+        "head_widths": [128, 128],
+        "horizon_steps": 4,
+        "executed_steps": 2,
+        "horizon_discount": 0.25,
+        "error_power": 1.0,
+        "image_net": "pyramid",
     }
     cpu = {
         "demonstrations": cpu_demonstrations,
+        "max_steps": cpu_max_steps,
+        "rollouts": 10,
         "policy": policy,
-        "batch": {"prompts": 16, "windows": 8},
-        "training": {"updates": 12_000},
+        "batch": {"prompts": 16, "windows": 16},
+        "training": {"updates": 3500},
     }
     smoke = {
         "demonstrations": 1,
@@ -90,6 +95,8 @@ def profiles(cpu_demonstrations: int = 20) -> dict[Profile, Changes]:
     }
     paper = {
         "demonstrations": 50,
+        "max_steps": 550,
+        "stride": 4,
         "rollouts": 50,
         "seeds": [0, 1, 2],
         "image_px": 128,
@@ -109,6 +116,7 @@ def profiles(cpu_demonstrations: int = 20) -> dict[Profile, Changes]:
             "sampling_steps": 16,
             "horizon_steps": 4,
             "executed_steps": 3,
+            "horizon_discount": 0.0,
         },
         "batch": {"prompts": 1, "windows": 100},
         "training": {

@@ -33,9 +33,9 @@ def test_the_cameras_see_the_same():
 
 
 def test_the_expert_demonstrates_the_same():
-    (kept,) = demonstrate(SIMULATOR, 1, 0.15, TASK)["kept"]
+    (kept,) = demonstrate(SIMULATOR, 1, 0.5, TASK)["kept"]
     actions = Episode.from_json(kept).actions
     effort = [len(actions), *np.abs(actions).sum(axis=0)[[0, 1, 2, 6]]]
-    assert effort == pytest.approx([154.0, 57.8, 29.6, 49.7, 74.6], rel=0.02), (
+    assert effort == pytest.approx([199, 77.2, 53.4, 72.2, 90.6], rel=0.02), (
         "raise VERSIONS['demonstrations']"
     )
