@@ -35,7 +35,7 @@ class Arm:
         # These are views of the simulator's state.
         self.joints: Floats = data.qpos[qpos : qpos + 7]
         self.fingers: Floats = data.qpos[qpos + 7 : qpos + 9]
-        self._joint_targets = data.ctrl[servo : servo + 7]
+        self.joint_targets: Floats = data.ctrl[servo : servo + 7]
         self._finger_targets = data.ctrl[servo + 7 : servo + 9]
         self._tool = model.site(f"{self.name}/tool").id
         self._whole_jacobian = np.zeros((6, model.nv))
@@ -52,14 +52,14 @@ class Arm:
         return 2 * float(self._finger_targets[0])
 
     def go_home(self) -> None:
-        self.joints[:] = self._joint_targets[:] = _HOME
+        self.joints[:] = self.joint_targets[:] = _HOME
         self.fingers[:] = self._finger_targets[:] = FINGER_STROKE_M
 
     def command(self, action: Floats) -> None:
         """Sets the servos' targets for one control step."""
         change = self._joint_change(action[:6] * _SCALE)
         change /= max(1.0, (np.abs(change) / _FURTHEST).max())
-        self._joint_targets[:] = np.minimum(np.maximum(self.joints + change, _LOW), _HIGH)
+        self.joint_targets[:] = np.minimum(np.maximum(self.joints + change, _LOW), _HIGH)
         finger_m = self._finger_targets[0] - action[6] * OPENING_PER_ACTION_M / 2
         self._finger_targets[:] = min(max(finger_m, -_SQUEEZE_M), FINGER_STROKE_M)
 

@@ -15,7 +15,7 @@ from rungwise.sim.poses import Floats
 
 IDLE = np.tile(STILL, 2)
 _FOLLOW_THROUGH_STEPS = 12
-_NOISE_MEMORY = 0.8  # the correlation from one step to the next
+_JOLT_EVERY = 4  # steps
 _NOISE_SHARES = np.array([1, 1, 1, 0.25, 0.25, 0.25, 0])  # of position, rotation and gripper
 
 
@@ -31,7 +31,7 @@ class Demonstration:
 def demonstrate(
     cell: Cell, seed: int, noise: float = 0, image_px: int | None = None, stride: int = 1
 ) -> Demonstration:
-    """One attempt, which may fail. Noise on the arms at work shows a learner how to recover."""
+    """One attempt, which may fail. Jolts to the arms at work show a learner how to recover."""
     return _demonstrate(ImitatorEnv(cell, image_px=None), seed, noise, image_px, stride)
 
 
@@ -63,7 +63,7 @@ def _demonstrate(
 ) -> Demonstration:
     env.reset(seed=seed)
     actions, labels, seen = [], [], []
-    for step, jolt in enumerate(_noises(noise, seed)):
+    for step, jolt in enumerate(_jolts(noise, seed)):
         if step % stride == 0:
             seen.append(env.observation(image_px))
         labels.append(env.expert())
@@ -76,9 +76,9 @@ def _demonstrate(
     return Demonstration(seed, np.array(actions), np.array(labels), metrics, observations)
 
 
-def _noises(size: float, seed: int) -> Iterator[Floats]:
-    rng, noise = np.random.default_rng([seed, 1]), np.zeros((2, len(_NOISE_SHARES)))
+def _jolts(size: float, seed: int) -> Iterator[Floats]:
+    """Noise that lingered would make the labels lean against it, and a learner overshoot."""
+    rng = np.random.default_rng([seed, 1])
     while True:
-        fresh = (1 - _NOISE_MEMORY**2) ** 0.5 * rng.standard_normal(noise.shape)
-        noise = _NOISE_MEMORY * noise + fresh
-        yield size * _NOISE_SHARES * noise
+        yield from repeat(np.zeros_like(_NOISE_SHARES), _JOLT_EVERY - 1)
+        yield size * _NOISE_SHARES * rng.standard_normal((2, len(_NOISE_SHARES)))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from rungwise.core.errors import InputError, UsageError, suggest
 from rungwise.core.fingerprint import fingerprint, seed_from
@@ -71,7 +71,7 @@ class Task(BaseModel):
     caption: str
     row: Literal["near", "far"]
     things: dict[str, str]
-    do: tuple[str, ...]
+    do: tuple[str, ...] = Field(min_length=1)
     L2: dict[str, str]
     L3: dict[str, str]
     novel: dict[Literal["L2", "L3"], dict[str, str]] = {}

@@ -1,0 +1,127 @@
+"""Generated pairs as a tree in IG-10K's layout, which `rungwise run ig10k --source` ingests."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from string import ascii_lowercase
+
+import numpy as np
+
+from rungwise.benchmarks.imitator.world.environment import ImitatorEnv
+from rungwise.benchmarks.imitator.world.hand import STAND_IN, film
+from rungwise.benchmarks.imitator.world.playing import Demonstration, demonstrate
+from rungwise.benchmarks.imitator.world.tasks import (
+    ARMS,
+    SEEN,
+    TASKS,
+    UNSEEN,
+    Cell,
+    cells,
+    corpus,
+)
+from rungwise.core.errors import RungwiseError, UsageError
+from rungwise.core.fingerprint import seed_from
+from rungwise.episodes import Recording, write_dataset
+from rungwise.episodes.ig10k import Index, SetName
+from rungwise.episodes.ig10k.index import SplitEntry, TaskLink
+from rungwise.episodes.staging import new_folder
+from rungwise.sim.cameras import photograph
+from rungwise.sim.scene import STEPS_PER_S
+
+# In the order of a scene's cameras.
+_CAMERAS = [f"observation.images.{name}" for name in ("zed2i", "wristcam0", "wristcam1")]
+_SPLITS = {
+    "all": tuple(TASKS),
+    **{f"train-{size}": corpus(size) for size in (15, 30, 45)},
+    "seen": SEEN,
+    "unseen": UNSEEN,
+}
+_NOTE = (
+    "# Generated pairs in IG-10K's layout\n\n"
+    f"Rungwise simulated all of this, and none of it is IG-10K's data. {STAND_IN}\n"
+)
+
+
+def write_pairs(
+    root: str | PathLike[str], tasks: Sequence[str], episodes: int = 2, side_px: int = 224
+) -> None:
+    """For each task, a set of the hand's videos, and one of the expert's episodes a level."""
+    if episodes < 1 or side_px < 2 or side_px % 2:
+        raise UsageError(
+            "An export needs at least one episode, and an even number of pixels a side."
+        )
+    by_task = {task: cells([task]) for task in tasks}
+    index = Index(task_mappings=[])
+    with new_folder(Path(root)) as folder:
+        for task, levels in by_task.items():
+            human = f"human_{TASKS[task].human}"
+            simulated = {f"{cell.level}_TwoRobot{task}-v1": cell for cell in levels}
+            _write_set(folder, human, _films(task, human, episodes, side_px), "simulated_hand")
+            for name, cell in simulated.items():
+                shown = islice(_successes(cell, episodes), episodes)
+                recordings = (_recording(cell, name, each, side_px) for each in shown)
+                _write_set(folder, name, recordings, "two_pandas")
+            index.task_mappings.append(TaskLink(human_task_id=human, sim_task_id=list(simulated)))
+            for name, cell in {human: levels[0], **simulated}.items():
+                index.descriptions[name] = _description(cell)
+                entry = SplitEntry(repo_id=name, root=name, train=f"0:{episodes}")
+                for split in (split for split, names in _SPLITS.items() if task in names):
+                    index.splits.setdefault(split, []).append(entry)
+        index.write(folder)
+        (folder / "README.md").write_text(_NOTE, encoding="utf-8")
+
+
+def _write_set(root: Path, name: str, recordings: Iterator[Recording], robot_type: str) -> None:
+    parsed = SetName.parse(name)
+    if parsed is None:
+        raise UsageError(f"'{name}' cannot name a set. A task's `human` is an id such as H57.")
+    folder = root / parsed.folder
+    write_dataset(folder, recordings, fps=STEPS_PER_S, robot_type=robot_type, channels_first=True)
+
+
+def _films(task: str, name: str, count: int, side_px: int) -> Iterator[Recording]:
+    for number in range(count):
+        pictures = film(task, seed_from("export", task, number), side_px)
+        yield Recording(task=name, cameras={_CAMERAS[0]: list(pictures)})
+
+
+def _successes(cell: Cell, wanted: int) -> Iterator[Demonstration]:
+    for number in range(2 * wanted + 4):
+        shown = demonstrate(cell, seed_from("export", cell.key, number))
+        if shown.metrics["success"]:
+            yield shown
+    raise RungwiseError(f"The expert fails too often at {cell.key} to give {wanted} episodes.")
+
+
+def _recording(cell: Cell, name: str, shown: Demonstration, side_px: int) -> Recording:
+    """An IG-10K action is each arm's joint targets, then its gripper: +1 opens, -1 shuts."""
+    env = ImitatorEnv(cell, image_px=None)
+    env.reset(seed=shown.seed)
+    arms, states, targets, views = env.world.arms, [], [], []
+    for action in shown.actions:
+        states.append(np.concatenate([[*arm.joints, *arm.fingers] for arm in arms]))
+        views.append(list(photograph(env.world, side_px).values()))
+        env.step(action)
+        grips = zip(arms, action.reshape(len(arms), -1)[:, -1], strict=True)
+        targets.append(np.concatenate([[*arm.joint_targets, -grip] for arm, grip in grips]))
+    return Recording(
+        task=name,
+        values={
+            "observation.qpos_gripper_states": np.array(states, np.float32),
+            "action.qpos_gripper_actions": np.array(targets, np.float32),
+        },
+        cameras=dict(zip(_CAMERAS, zip(*views, strict=True), strict=True)),
+    )
+
+
+def _description(cell: Cell) -> str:
+    """Shaped as IG-10K's are: the goal; the things; (a) a step (b) the next."""
+    task = TASKS[cell.task]
+    things = {role: each.thing for role, each in task.placements(cell.level).items()}
+    steps = (
+        f"({letter}) {ARMS[step.arm]} arm: {step.skill} "
+        + " / ".join(things[role] for role in step.roles)
+        for letter, step in zip(ascii_lowercase, task.steps, strict=False)
+    )
+    return f"{task.caption}; {', '.join(things.values())}; {' '.join(steps)}"
