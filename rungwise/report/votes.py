@@ -69,8 +69,8 @@ def standings_table(tally: "Tally") -> Table:
 
 def agreement_table(tally: "Tally") -> Table:
     def figure(value: float | None, low: float | None, high: float | None) -> str | None:
-        ends = "no interval" if low is None else f"{low:.2f} to {high:.2f}"
-        return None if value is None else f"{value:.2f} ({ends})"
+        ends = "no interval" if low is None else f"{low:z.2f} to {high:z.2f}"
+        return None if value is None else f"{value:z.2f} ({ends})"
 
     rows = [
         [

@@ -49,6 +49,11 @@ def test_many_opinions_of_one_rollout_are_no_more_evidence_than_one():
     assert tally(once)[0].standings[0].scores == tally(often)[0].standings[0].scores
 
 
+def test_twenty_trials_of_one_task_give_wilsons_interval():
+    votes = [vote("x", "y", sample=str(trial)) for trial in range(20)]
+    assert tally(votes)[0].standings[0].score("human_success").low == pytest.approx(0.839, abs=1e-3)
+
+
 def test_splits_and_runs_of_a_label_are_not_pooled():
     old, new = vote("x", "y", split="seen"), vote("x", "y", "b", split="unseen")
     entry = new.ballot.a.model_copy(update={"version": "retrained"})

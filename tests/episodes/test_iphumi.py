@@ -37,7 +37,8 @@ def errors(path, **settings):
 
 def frames_shown(dataset, episode, camera):
     pictures = dataset.pictures(episode, f"observation.images.{camera}")
-    return np.rint(pictures[:, 8:24].mean(axis=(1, 2, 3)) / 6).astype(int).tolist()
+    greys = pictures[:, 8:24].mean(axis=(1, 2, 3)) + 1.5  # converting colours rounds down
+    return np.rint(greys / 6).astype(int).tolist()
 
 
 def test_the_gripper_is_where_the_published_transform_puts_it(export):

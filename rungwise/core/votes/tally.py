@@ -10,7 +10,6 @@ from pydantic import BaseModel
 
 from rungwise.core.metrics import Metric, Score
 from rungwise.core.statistics import summarise
-from rungwise.core.statistics.reducers import Codes
 from rungwise.core.trials import Trial, trials_frame, trials_table
 from rungwise.core.votes.agreement import Agreement, agreements
 from rungwise.core.votes.bradley_terry import ratings
@@ -82,10 +81,13 @@ def _names(entries: Sequence[Entry]) -> dict[Entry, str]:
 
 
 def _standings(votes: Sequence[Vote], names: Mapping[Entry, str]) -> list[Standing]:
+    if len({vote.ballot.episode.cluster for vote in votes}) == 1:
+        votes = [*map(_by_start, votes)]
+    _, clusters = np.unique([vote.ballot.episode.cluster for vote in votes], return_inverse=True)
     sides = [[names[vote.ballot.a], names[vote.ballot.b]] for vote in votes]
     models, codes = np.unique(sides, return_inverse=True)
     wins = np.array([vote.sides[0][2] for vote in votes])
-    values, margins = ratings(codes[:, 0], codes[:, 1], wins, _clusters(votes))
+    values, margins = ratings(codes[:, 0], codes[:, 1], wins, clusters)
     episode, automatic = votes[0].ballot.episode, votes[0].ballot.contest.metric
     metrics = [SUCCESS, SCORE, WIN_RATE]
     if automatic:
@@ -127,13 +129,12 @@ def _trial(votes: Sequence[tuple[Vote, int]]) -> Trial:
     )
 
 
-def _clusters(votes: Sequence[Vote]) -> Codes:
-    """The tasks, or if there is only one, its episodes."""
-    episodes = [vote.ballot.episode for vote in votes]
-    names = [episode.cluster for episode in episodes]
-    if len(set(names)) == 1:
-        names = [f"{episode.item}/{episode.sample}" for episode in episodes]
-    return np.unique(names, return_inverse=True)[1]
+def _by_start(vote: Vote) -> Vote:
+    """With one task only, as a real robot often has, its start states are what was sampled."""
+    episode = vote.ballot.episode
+    names = {"item": f"{episode.item}/{episode.sample}", "cluster": episode.sample}
+    ballot = vote.ballot.model_copy(update={"episode": episode.model_copy(update=names)})
+    return vote.model_copy(update={"ballot": ballot})
 
 
 def _grouped(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
