@@ -96,10 +96,10 @@ def measure(name: str, code: str, home: Path) -> float:
     return cpu_s
 
 
-def time_pages(folder: Path) -> None:
+def time_pages(folder: Path, stem: str = "large") -> None:
     from playwright.sync_api import sync_playwright
 
-    ready = {"index": "table", "large": ".chart svg", "large.trials": ".row"}
+    ready = {"index": "table", stem: ".chart svg", f"{stem}.trials": ".row"}
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for name, selector in ready.items():

@@ -43,7 +43,7 @@ def build_definitions(lab: Lab, replacements: Mapping[str, object] = {}) -> dg.D
 
 
 def _executor(lab: Lab) -> dg.ExecutorDefinition:
-    if (declared := getattr(lab.declared, "executor", None)) is None:
+    if (declared := lab.declared.executor) is None:
         # A process for each step would spend seconds importing, and load each model again.
         return dg.in_process_executor
     require_cluster_libraries()

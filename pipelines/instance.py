@@ -28,13 +28,13 @@ _DATABASES = ("history", "schedules")
 
 
 def instance_folder(lab: Lab) -> Path:
-    return lab.home / ("dagster-cluster" if getattr(lab.declared, "executor", None) else "dagster")
+    return lab.home / ("dagster-cluster" if lab.declared.executor else "dagster")
 
 
 def open_instance(lab: Lab) -> dg.DagsterInstance:
     # Processes that create the databases together corrupt them.
     with lab.store.lock("dagster"):
-        if executor := getattr(lab.declared, "executor", None):
+        if executor := lab.declared.executor:
             return _open_in_postgres(lab, executor)
         try:
             return _open_in_sqlite(lab)

@@ -72,8 +72,8 @@ class Runner:
         self, requests: Sequence[Request], on_outcome: Callable[[Outcome], None] = lambda _: None
     ) -> list[Outcome]:
         """A failed request stops no other. An exhausted budget, account or disk stops them all."""
-        outcomes, executor = [], getattr(self.lab.declared, "executor", None)
-        with _explaining_a_full_disk(), self.lab.store.in_use():
+        outcomes, executor = [], self.lab.declared.executor
+        with _explaining_a_full_disk(self.lab.home), self.lab.store.in_use():
             if self._locks.abandoned(_LAUNCHING):
                 self._instance  # noqa: B018 - opening it ends the runs of the command that died
             # All are saved first, so that an interrupted `--fresh` resumes for each of them.
@@ -92,7 +92,7 @@ class Runner:
             return index
         if not current_results(self.lab.store):
             return None
-        with _explaining_a_full_disk():
+        with _explaining_a_full_disk(self.lab.home):
             self._launch(lambda launcher: launcher.publish())
         return self.lab.report_folder / "index.html"
 
@@ -148,7 +148,7 @@ class Runner:
             return self._failed(request, error)
 
     def _failed(self, request: Request, error: Exception) -> Outcome:
-        if is_full_disk(error):
+        if is_full_disk(error, self.lab.home):
             return Outcome(request, error=FullDiskError())
         if isinstance(error, RungwiseError):
             return Outcome(request, error=error)
@@ -205,10 +205,10 @@ class FullDiskError(RunStoppedError):
 
 
 @contextmanager
-def _explaining_a_full_disk() -> Iterator[None]:
+def _explaining_a_full_disk(home: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if is_full_disk(error):
+        if is_full_disk(error, home):
             raise FullDiskError from error
         raise

@@ -9,6 +9,7 @@ from rungwise.assets.names import identifier, partitions_of
 from rungwise.core.errors import UsageError
 from rungwise.core.fingerprint import fingerprint
 from rungwise.core.results import current_results, save_request, stored_requests
+from rungwise.core.votes import BallotBox
 from rungwise.lab.lab import Lab
 from rungwise.lab.publishing import current_report, report_stamp, reported_benchmarks
 from rungwise.lab.requests import Selection, fitting_benchmarks, requests_for
@@ -72,7 +73,7 @@ def _report_refresher(lab: Lab) -> dg.SensorDefinition:
     def refresh_report() -> dg.RunRequest | dg.SkipReason:
         """Refreshes claims, leaderboard and report when a result has changed."""
         has_news = current_results(lab.store) or lab.store.read_state("skipped")
-        if not has_news or current_report(lab):
+        if not (has_news or BallotBox(lab.store).count()) or current_report(lab):
             return dg.SkipReason("The report is up to date.")
         assets = published_keys(reported_benchmarks(lab).values())
         # A key runs once. With the time in it, a refresh that failed is tried again.

@@ -14,6 +14,8 @@ from rungwise.core.errors import UsageError
 
 _FETCHED_AT_ONCE = 16
 _FULL_DISK = ("no space left on device", "disk quota exceeded", "database or disk is full")
+_SQLITE_HINTS = ("disk i/o error", "unable to open database file")
+_LITTLE_ROOM_BYTES = 2**20
 
 
 def locate(location: str | Path) -> Path:
@@ -96,10 +98,12 @@ def remove(path: Path) -> None:
         path.fs.rm(path.path, recursive=True)  # type: ignore[attr-defined]
 
 
-def is_full_disk(error: BaseException | None) -> bool:
-    """Whether that lies behind `error`. SQLite and native libraries only say so in words."""
+def is_full_disk(error: BaseException | None, folder: Path) -> bool:
+    """Whether that lies behind `error`. Native libraries only say so in words, and SQLite hints."""
+    is_tight = folder.exists() and shutil.disk_usage(folder).free < _LITTLE_ROOM_BYTES
+    signs = (*_FULL_DISK, *(_SQLITE_HINTS if is_tight else ()))
     while error:
-        if any(words in str(error).lower() for words in _FULL_DISK):
+        if any(words in str(error).lower() for words in signs):
             return True
         error = error.__cause__ or error.__context__
     return False

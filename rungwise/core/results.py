@@ -4,27 +4,29 @@
 <root>/results/<benchmark>/<key>/<time>-<id>.json   the last one is the key's current result
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from pydantic import BaseModel, PrivateAttr
+from pydantic import BaseModel, ConfigDict, PrivateAttr, TypeAdapter
 
 from rungwise.core.artifact import FORMAT_VERSION, Artifact, NewerFormatError
-from rungwise.core.files import children
+from rungwise.core.files import children, write_whole
 from rungwise.core.fingerprint import fingerprint
 from rungwise.core.metrics import Metric, Score
 from rungwise.core.model import Model, ModelIdentity
 from rungwise.core.request import Request
-from rungwise.core.sealing import read_sealed
+from rungwise.core.sealing import read_sealed, sealed
 from rungwise.core.store import Store
 from rungwise.core.trials import DETAILS_FILE, TRIALS_FILE, Detail, Scope, trials_frame
 
 if TYPE_CHECKING:
     import pandas as pd
+
+T = TypeVar("T")
 
 
 class Result(BaseModel):
@@ -90,6 +92,20 @@ class Result(BaseModel):
         """What there is to see in each trial, row for row with `trials`."""
         rows = self.artifact("trials").read_table(DETAILS_FILE)["details"].to_pylist()
         return [[Detail(**detail) for detail in row] for row in rows]
+
+    def remembered(self, kind: type[T], identity: Any, work: Callable[[Self], T]) -> T:
+        """What `work` makes of this result, kept so that a new model reads no other's trials.
+
+        `identity` must hold all else that decides it, the digest of its code included.
+        """
+        name = fingerprint([self.id, self.request.key, identity])
+        file, adapter = self._store.home / "derived" / f"{name}.json", _adapter(kind)
+        try:
+            found: T = adapter.validate_json(read_sealed(file))["value"]
+        except (FileNotFoundError, ValueError, KeyError):
+            found = work(self.model_copy())  # a copy, whose trials are freed afterwards
+            write_whole(file, sealed(adapter.dump_json({"value": found}).decode()))
+        return found
 
     def in_store(self, store: Store) -> Self:
         self._store = store
@@ -166,6 +182,11 @@ def stored_request(store: Store, benchmark: str, key: str) -> Request | None:
 def stored_requests(store: Store, benchmark: str) -> list[Request]:
     files = children(store.root / "requests" / benchmark)
     return [request for file in files if (request := stored_request(store, benchmark, file.stem))]
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[dict[str, Any]]:
+    return TypeAdapter(dict[str, kind], config=ConfigDict(ser_json_inf_nan="constants"))
 
 
 def _key_folders(store: Store, benchmark: str | None) -> list[Path]:

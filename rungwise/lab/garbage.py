@@ -64,7 +64,7 @@ def _unneeded(store: Store, keep_last: int | None, unfinished: bool) -> Iterator
     for journal in children(store.root / "journals"):
         if journal.name not in journals and (unfinished or journal.name in superseded_journals):
             yield "attempts", journal
-    scratch = ["drafts", "copies", *(["work"] if unfinished else [])]
+    scratch = ["drafts", "copies", "derived", *(["work"] if unfinished else [])]
     yield from (("scratch", path) for name in scratch for path in children(store.home / name))
 
 

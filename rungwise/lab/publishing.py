@@ -1,50 +1,52 @@
 """What follows from all current results together: the claims' verdicts and the report."""
 
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rungwise.core.benchmark import Benchmark
-from rungwise.core.claims import ClaimVerdict, judge_claims
+from rungwise.core.claims import Claim, ClaimVerdict, judge_claims
 from rungwise.core.files import write_whole
 from rungwise.core.fingerprint import code_digest, fingerprint
-from rungwise.core.results import comparable_groups, current_results
+from rungwise.core.results import Result, comparable_groups, current_results
 from rungwise.core.store import Store
+from rungwise.core.votes import BallotBox
 from rungwise.lab.lab import Lab
 from rungwise.lab.regression import check_overdue_regressions
 
 
-def verdicts_of(store: Store, benchmark: Benchmark[Any]) -> list[ClaimVerdict]:
-    """The benchmark's claims on its current results. Only groups that changed are judged again."""
-    state = f"claims/{benchmark.name}"
-    known = store.read_state(state) or {}
-    judged = {}
-    ours = (r for r in current_results(store, benchmark.name) if r.scores and not r.imported_from)
-    for group in comparable_groups(ours) if benchmark.claims else ():
-        key = fingerprint([[result.id for result in group], _code_of(benchmark)])
-        judged[key] = known.get(key) or [
-            verdict.model_dump(mode="json") for verdict in judge_claims(benchmark.claims, group)
-        ]
-    if judged != known:
-        store.write_state(state, judged)
-    return [ClaimVerdict.model_validate(verdict) for group in judged.values() for verdict in group]
+def verdicts_of(
+    store: Store, benchmark: Benchmark[Any], results: Sequence[Result] | None = None
+) -> list[ClaimVerdict]:
+    """The benchmark's claims on its current results. Only what changed is judged again."""
+    results = current_results(store, benchmark.name) if results is None else results
+    ours = (
+        r for r in results if r.benchmark == benchmark.name and r.scores and not r.imported_from
+    )
+    groups = comparable_groups(ours) if benchmark.claims else ()
+    return [verdict for group in groups for verdict in _judged(benchmark, group)]
 
 
-def reported_benchmarks(lab: Lab) -> dict[str, Benchmark[Any]]:
+def reported_benchmarks(
+    lab: Lab, results: Sequence[Result] | None = None
+) -> dict[str, Benchmark[Any]]:
     """The benchmarks that have results and whose code is here."""
-    names = {result.benchmark for result in current_results(lab.store)}
-    return lab.benchmarks.working(names)[0]
+    results = current_results(lab.store) if results is None else results
+    return lab.benchmarks.working({result.benchmark for result in results})[0]
 
 
 def report_stamp(lab: Lab) -> str:
     """Changes whenever the report would."""
-    regression = lab.declared.regression
+    regression, results = lab.declared.regression, current_results(lab.store)
     return fingerprint(
         {
-            "results": [result.id for result in current_results(lab.store)],
+            "results": [result.id for result in results],
             "state": [lab.store.read_state(name) for name in ("skipped", "regressions", "drift")],
+            "votes": BallotBox(lab.store).count(),
             "baseline": regression and [regression.baseline, regression.margin],
-            "benchmarks": [_code_of(benchmark) for benchmark in reported_benchmarks(lab).values()],
-            "code": code_digest("rungwise.report"),
+            "benchmarks": list(map(_code_of, reported_benchmarks(lab, results).values())),
+            "code": code_digest("rungwise.report", "rungwise.core.votes"),
         }
     )
 
@@ -53,7 +55,7 @@ def current_report(lab: Lab) -> Path | None:
     """The report's first page, if the report is up to date."""
     index, stamp = lab.report_folder / "index.html", _stamp_file(lab)
     built = index.exists() and stamp.exists()
-    return index if built and stamp.read_text() == report_stamp(lab) else None
+    return index if built and stamp.read_text(errors="replace") == report_stamp(lab) else None
 
 
 def publish_report(lab: Lab, *, again: bool = False) -> Path:
@@ -72,9 +74,42 @@ def publish_report(lab: Lab, *, again: bool = False) -> Path:
 def write_report(lab: Lab, folder: Path) -> Path:
     from rungwise.report.site import build_site
 
-    benchmarks = reported_benchmarks(lab)
-    verdicts = [v for benchmark in benchmarks.values() for v in verdicts_of(lab.store, benchmark)]
+    results = current_results(lab.store)
+    benchmarks = reported_benchmarks(lab, results)
+    verdicts = [v for known in benchmarks.values() for v in verdicts_of(lab.store, known, results)]
     return build_site(lab.store, benchmarks, verdicts, folder)
+
+
+def _judged(benchmark: Benchmark[Any], group: Sequence[Result]) -> list[ClaimVerdict]:
+    """A verdict rests on the model that it judges and on those that claims name, and no other."""
+    claims, names = benchmark.claims, set(_models_named(benchmark.claims))
+    named = [result for result in group if {result.model.label, result.model.spec} & names]
+    identity = ["claims", [result.id for result in named], _code_of(benchmark)]
+    of_each = [c for c in claims if any(cell.model is None for cell in c.test.cells)]
+    of_all = [claim for claim in claims if claim not in of_each]
+
+    def judge(chosen: Sequence[Claim], first: Result) -> list[ClaimVerdict]:
+        others = (result for result in named if result.request != first.request)
+        verdicts = judge_claims(chosen, [first, *others])
+        return [v for v in verdicts if chosen is of_all or v.model == first.model.label]
+
+    subjects = [result for result in group if not result.model.is_reference]
+    verdicts = [
+        verdict
+        for kind, chosen, results in (("each", of_each, subjects), ("all", of_all, group[:1]))
+        for result in (results if chosen else ())
+        for verdict in result.remembered(
+            list[ClaimVerdict], [kind, identity], partial(judge, chosen)
+        )
+    ]
+    order = [claim.name for claim in claims]
+    return sorted(verdicts, key=lambda verdict: order.index(verdict.claim))
+
+
+def _models_named(claims: Sequence[Claim]) -> Iterator[str]:
+    for claim in claims:
+        for test in (claim.test, *(precondition.met for precondition in claim.preconditions)):
+            yield from () if callable(test) else (cell.model for cell in test.cells if cell.model)
 
 
 def _stamp_file(lab: Lab) -> Path:
@@ -83,6 +118,6 @@ def _stamp_file(lab: Lab) -> Path:
 
 def _code_of(benchmark: Benchmark[Any]) -> str:
     module = type(benchmark).__module__
-    ours = module.startswith("rungwise.benchmarks.")
+    ours = module.startswith(("rungwise.benchmarks.", "rungwise.studies."))
     declaration = ".".join(module.split(".")[:3]) if ours else module
     return code_digest(declaration, "rungwise.core.claims", "rungwise.core.statistics")

@@ -16,12 +16,13 @@ from pydantic import BaseModel, ValidationError
 
 from rungwise.core.errors import UsageError
 from rungwise.core.files import children, remove, write_whole
-from rungwise.core.fingerprint import fingerprint
+from rungwise.core.fingerprint import file_digest, fingerprint
 from rungwise.core.trials import storable
 
 INDEX = "index.html"
 _BUNDLES = "files"
 _LISTING = "contents.json"
+_READ_BACK = (".json", ".txt")
 _STAGING = ".rungwise-unfinished"
 
 
@@ -29,6 +30,7 @@ class _Listing(BaseModel):
     bundle: str
     sizes_bytes: dict[str, int]
     reusable: bool
+    digests: dict[str, str] = {}  # of the files whose content goes into pages
 
 
 class SiteFolder:
@@ -110,14 +112,17 @@ def _is_reusable(bundle: Path) -> bool:
     if not (listing := _listing(bundle)) or not listing.reusable:
         return False
     try:
-        return all((bundle / n).stat().st_size == size for n, size in listing.sizes_bytes.items())
+        sizes = {name: (bundle / name).stat().st_size for name in listing.sizes_bytes}
+        digests = {name: file_digest(bundle / name) for name in listing.digests}
+        return (sizes, digests) == (listing.sizes_bytes, listing.digests)
     except OSError:
         return False
 
 
 def _install(staging: Path, target: Path, *, reusable: bool) -> None:
     sizes = {file.name: file.stat().st_size for file in staging.iterdir()}
-    listing = _Listing(bundle=target.name, sizes_bytes=sizes, reusable=reusable)
+    digests = {name: file_digest(staging / name) for name in sizes if name.endswith(_READ_BACK)}
+    listing = _Listing(bundle=target.name, sizes_bytes=sizes, reusable=reusable, digests=digests)
     (staging / _LISTING).write_text(listing.model_dump_json(), encoding="utf-8")
     if not target.exists():
         target.parent.mkdir(exist_ok=True)

@@ -50,7 +50,7 @@ def describe_lead(ranking: Ranking, ahead: Result, behind: Result) -> str:
         ]
         for trials in (ahead.trials, behind.trials)
     ]
-    items = [set(trials["item"].to_numpy()) for trials in sides]
+    items = [set(trials["item"].unique().to_numpy()) for trials in sides]
     shared = items[0] & items[1]
     if items[0] != items[1]:
         sides = [trials[trials["item"].isin(shared)] for trials in sides]

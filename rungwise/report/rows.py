@@ -8,8 +8,8 @@ A page opened from a disk may load scripts, but may not fetch files. So each fil
 A column of text is written as its distinct `values` and a `code` for each row.
 """
 
-import json
 import shutil
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
+from pydantic_core import to_json
 
 from rungwise.core.errors import RungwiseError
 from rungwise.core.fingerprint import fingerprint
@@ -46,7 +48,9 @@ def write_trials(result: Result, folder: Path) -> bool:
     per_chunk = _rows_per_chunk(len(trials), size_bytes)
     media = _MediaCopier(folder, artifact.path)
     factors, metrics, usage = (_spread(trials[name]) for name in ("factors", "metrics", "usage"))
-    for number, cells in enumerate(_evenly(details.iter_batches(per_chunk), per_chunk)):
+    for number, cells in enumerate(
+        _evenly(details.iter_batches(per_chunk, use_threads=False), per_chunk)
+    ):
         start = number * per_chunk
         rows = trials.slice(start, per_chunk)
         chunk = {
@@ -139,12 +143,12 @@ def _filters(
     }
     ordered = trials.group_by("rung").aggregate([("rung_order", "min")]).sort_by("rung_order_min")
     for (key, label), values in columns.items():
-        column = _coded(values)
-        if 0 < len(column["values"]) <= _MOST_CHOICES:
+        distinct, indices = _encoded(values)
+        if 0 < len(distinct) <= _MOST_CHOICES:
             order = {"order": ordered["rung"].drop_null().to_pylist()} if key == "rung" else {}
             # One character a row, which a browser reads far sooner than a list of numbers.
-            codes = "".join([chr(_FIRST_CHARACTER + code) for code in column["codes"]])
-            yield {"key": key, "label": label, "values": column["values"], "codes": codes, **order}
+            codes = (indices + _FIRST_CHARACTER).astype("<u2").tobytes().decode("utf-16-le")
+            yield {"key": key, "label": label, "values": distinct, "codes": codes, **order}
 
 
 def _details(cells: "pa.Array", media: _MediaCopier) -> Column:
@@ -181,11 +185,16 @@ def _spread(column: "pa.ChunkedArray") -> dict[str, "pa.Array"]:
     return {key: pc.map_lookup(maps, key, "first") for key in pc.unique(maps.keys).to_pylist()}
 
 
-def _coded(values: "pa.Array | pa.ChunkedArray") -> Column:
+def _coded(values: "pa.Array") -> Column:
+    distinct, indices = _encoded(values)
+    return {"values": distinct, "codes": indices.tolist()}
+
+
+def _encoded(values: "pa.Array | pa.ChunkedArray") -> tuple[list[str], NDArray[np.int32]]:
     whole = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
     encoded = whole.dictionary_encode()
-    codes = encoded.indices.fill_null(-1).to_numpy().tolist()
-    return {"values": encoded.dictionary.to_pylist(), "codes": codes}
+    indices = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+    return encoded.dictionary.to_pylist(), indices.to_numpy()
 
 
 def _numbers(values: "pa.Array") -> list[float]:
@@ -199,5 +208,6 @@ def _rows_per_chunk(rows: int, size_bytes: int) -> int:
 
 
 def _write_script(path: Path, value: Column) -> None:
-    text = json.dumps(value, separators=(",", ":"))
-    path.write_text(f"document.currentScript.data={text}", encoding="ascii")
+    # A byte order mark settles the encoding, whatever a server that hosts the report declares.
+    with path.open("wb") as file:
+        file.writelines([BOM_UTF8, b"document.currentScript.data=", to_json(value)])

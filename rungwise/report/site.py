@@ -3,6 +3,7 @@
 index.html               the leaderboard
 <benchmark>.html         a benchmark's first set of data; <benchmark>_<set>.html are the others
 <page>.trials.html       the single trials behind a page
+arena.votes.html         people's votes, if there are any
 files/                   styles, scripts, trials and media: see `folder`
 """
 
@@ -31,6 +32,7 @@ from rungwise.report.leaderboard import Ranking, best_first, rank, set_names
 from rungwise.report.leads import leads
 from rungwise.report.regrade import earlier_scoring
 from rungwise.report.templating import Templates
+from rungwise.report.votes import VOTES_PAGE, tallies_of, vote_sections
 
 _STATIC = Path(__file__).parent / "static"
 
@@ -140,7 +142,10 @@ def _verdicts_on(
 def _render_all(
     store: Store, site: SiteFolder, chapters: Sequence[Sequence[Page]]
 ) -> Iterator[tuple[str, str]]:
-    templates = Templates(site.root, chapters=chapters, static=_static_bundle(site))
+    tallies, static = tallies_of(store), _static_bundle(site)
+    templates = Templates(
+        site.root, chapters=chapters, static=static, tallies=tallies, votes_page=VOTES_PAGE
+    )
     for chapter in chapters:
         for page in chapter:
             histories = {r.model.label: _history(store, r) for r in page.results}
@@ -162,6 +167,9 @@ def _render_all(
             yield page.address, text
             if page.ranking:
                 yield page.trials_address, templates.render("trials.html", **shared)
+    if tallies:
+        sections = vote_sections(tallies)
+        yield VOTES_PAGE, templates.render("votes.html", sections=sections, chapter=None)
     yield INDEX, templates.render("index.html", skipped=store.read_state("skipped") or {})
 
 

@@ -35,19 +35,12 @@ def opening(text: str) -> str:
 
 
 def span(metric: Metric, low: float | None, high: float | None) -> str:
-    """`10.2–31.0%`, with `to` where a dash could be read as a minus sign."""
-    if low is None and high is None:
-        return "no interval"
-    end = "∞" if high is None else metric.format(high)
-    if low is None:
-        return f"−∞ to {end}"
-    start = metric.format(low).removesuffix("%" if metric.is_rate else f" {metric.unit}")
-    return f"{start} to {end}" if low < 0 else f"{start}–{end}"
+    return metric.span(low, high)
 
 
 def estimate(metric: Metric, score: Score) -> str:
     """`20.0% (10.2–31.0%)`."""
-    return f"{metric.format(score.score)} ({span(metric, score.low, score.high)})"
+    return metric.format_with_interval(score.score, score.low, score.high)
 
 
 def error_range(metric: Metric, score: Score) -> str:

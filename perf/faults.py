@@ -1,0 +1,287 @@
+"""Kills runs, interrupts them, fills their disk and damages their files, and checks each rerun.
+
+    python perf/faults.py [SHAPE...] [--kills 50] [--seed 0]
+
+Each shape of benchmark runs at its smoke profile, first undisturbed. After every fault the same
+command must end with those very trials and scores, and leave no run listed as under way and no
+slot of a pool held. Faults come in chains, so that a rerun is itself disturbed.
+
+The full disk is a real one: a small tmpfs, mounted in a namespace of this script's own. That takes
+Linux and `unshare`; elsewhere it is left out. The language model is a deterministic stand-in.
+"""
+
+import argparse
+import multiprocessing
+import os
+import random
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import zlib
+from collections import Counter
+from collections.abc import Callable
+from importlib.resources import files
+from pathlib import Path
+
+os.environ["OMP_NUM_THREADS"] = "1"  # before any import: a fork inherits no threads
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import psutil
+import yaml
+from faults_runs import (
+    FaultError,
+    Run,
+    content,
+    outcome,
+    require,
+    require_no_dead_runs,
+    require_sound,
+    stored_artifacts,
+)
+
+from rungwise.core.artifact import DamagedError
+from rungwise.core.results import current_results
+from rungwise.core.store import Store
+from support.servers import OpenAIServer
+
+SHAPES = {
+    "language": "harp --model openai:m --limit 48 --set samples=2 --set model.url={url}",
+    "policy": "drawanything --model bpp",
+    "simulator": "libero-combination --model bpp --limit 2 --set max_steps=40",
+    "recorded": "episodes --source sample",
+    "ingested": "ig10k",
+    "study": "disdain --model disdain",
+}
+LONGEST_CHAIN = 10
+STOPS_WITHIN_S = 10
+_UNSHARE = ["unshare", "--map-root-user", "--mount"]
+
+
+class Shape:
+    def __init__(self, command: str, scratch: Path, rng: random.Random) -> None:
+        self.arguments = [*command.split(), "--profile", "smoke"]
+        self.scratch, self.rng, self.disk = scratch, rng, scratch / "disk"
+        self.home, self.undisturbed = self.disk / "home", scratch / "undisturbed"
+        self.disk.mkdir()
+        self.begin_afresh()
+        first = self.start()
+        require(first.status() == 0, first.said)
+        self.expected = outcome(self.home)
+        first.share_imports()
+        self.begin_afresh()
+        before_s = sum(os.times()[2:4])
+        self.finish(self.start())
+        self.cpu_s = sum(os.times()[2:4]) - before_s
+        self.home.rename(self.undisturbed)
+
+    def start(self) -> Run:
+        return Run(self.arguments, self.home, self.scratch)
+
+    def begin_afresh(self) -> None:
+        """With pools of one slot, so that a slot which a dead run kept would stop the next."""
+        shutil.rmtree(self.home, ignore_errors=True)
+        config = yaml.safe_load((files("rungwise.pipelines") / "dagster.yaml").read_text())
+        config["concurrency"]["pools"] = {"default_limit": 1, "granularity": "op"}
+        (self.home / "dagster").mkdir(parents=True)
+        (self.home / "dagster" / "dagster.yaml").write_text(yaml.safe_dump(config))
+
+    def finish(self, run: Run, *, dagster_too: bool = True) -> None:
+        require(run.status() == 0, f"The rerun failed.\n{run.said}")
+        require(
+            outcome(self.home) == self.expected, "The trials differ from the undisturbed run's."
+        )
+        require_sound(self.home)
+        if dagster_too:
+            require_no_dead_runs(self.home)
+
+    def stopped(self, times: int, stop: Callable[[Run], None]) -> str:
+        """Stops a run a random while after it has stored a random number of its artifacts."""
+        reached: list[int] = []
+        chains, artifacts = 0, stored_artifacts(self.undisturbed)
+        stretch_s = 2 * self.cpu_s / (artifacts + 1)  # twice the mean between two of them
+        while len(reached) < times:
+            self.begin_afresh()
+            run, chains = self.start(), chains + 1
+            length = min(LONGEST_CHAIN, times - len(reached))
+            for count in sorted(self.rng.choices(range(artifacts + 1), k=length)):
+                if not run.lasts(self.rng.uniform(0, stretch_s), after_artifacts=count):
+                    break
+                stop(run)
+                reached.append(stored_artifacts(self.home))
+                run = self.start()
+            self.finish(run)
+        spread = ", ".join(f"{n}: {count}" for n, count in sorted(Counter(reached).items()))
+        return f"in {chains} chains; by artifacts stored at that moment, {spread}"
+
+    def kills(self, times: int) -> str:
+        def kill(run: Run) -> None:
+            run.send(signal.SIGKILL)
+            run.status()
+
+        return self.stopped(times, kill)
+
+    def interrupts(self, times: int) -> str:
+        waits_s = []
+
+        def interrupt(run: Run) -> None:
+            children, sent_at = run.children(), time.monotonic()
+            run.send(signal.SIGINT)
+            status = run.status(STOPS_WITHIN_S)
+            waits_s.append(time.monotonic() - sent_at)
+            if "Report: " not in run.said:  # or it was over already
+                require(status == 130 and "to resume" in run.said, f"{status}: {run.said}")
+                require("Traceback" not in run.said, run.said)
+            alive = psutil.wait_procs(children, timeout=2)[1]
+            require(all(c.status() == psutil.STATUS_ZOMBIE for c in alive), f"{alive} live on.")
+
+        self.stopped(times, interrupt)
+        return f"the slowest stopped in {max(waits_s):.1f} s"
+
+    def full_disks(self, times: int) -> str:
+        paths = self.undisturbed.rglob("*")
+        needed_kb = sum(path.stat().st_blocks for path in paths if path.is_file()) // 2
+        failures = chains = 0
+        subprocess.run(["mount", "-t", "tmpfs", "tmpfs", self.disk], check=True)
+        try:
+            while failures < times:
+                self.begin_afresh()
+                size_kb, chains = 8, chains + 1
+                while True:
+                    # The report comes last and takes the most room, so the first steps are short.
+                    size_kb += round(self.rng.uniform(0.2, 1) * (size_kb + needed_kb / 20))
+                    self._resize(size_kb)
+                    if (run := self.start()).status() == 0:
+                        break
+                    failures += 1
+                    require("disk is full" in run.said and "Traceback" not in run.said, run.said)
+                self._resize(10 * needed_kb)
+                self.finish(self.start())
+        finally:
+            subprocess.run(["umount", "--lazy", self.disk], check=True)
+        return f"{failures} runs met a full disk, in {chains} chains"
+
+    def damages(self, times: int) -> str:
+        """Each file of the store in turn for readers, then a few at a time for reruns."""
+        self._restore()
+        stored = self._files("store")
+        for file in stored:
+            whole = file.read_bytes()
+            self._damage(file)
+            self._require_no_false_result(file)
+            file.write_bytes(whole)
+        for number in range(times):
+            if killed_first := number % 3 == 2:
+                self.begin_afresh()
+                (run := self.start()).lasts(self.rng.uniform(0.4, 0.9) * self.cpu_s)
+                run.send(signal.SIGKILL)
+                run.status()
+            else:
+                self._restore()
+            candidates = self._files("store")
+            chosen = self.rng.sample(candidates, min(4, len(candidates))) + self._files("work")
+            databases = [file for file in self._files("dagster") if file.suffix == ".db"]
+            for file in chosen + self.rng.sample(databases, min(1, len(databases))):
+                self._damage(file)
+            try:
+                self.finish(self.start(), dagster_too=killed_first)
+            except FaultError as error:
+                raise FaultError(f"{error}\nDamaged: {chosen}") from None
+        return f"after each of {len(stored)} files was damaged for readers"
+
+    def _require_no_false_result(self, file: Path) -> None:
+        for result in current_results(Store(self.home)):
+            scores, trials = self.expected[result.request.key]
+            require(result.scores == scores, f"{file} was read as scores.")
+            try:
+                found = content(result)
+            except DamagedError:
+                continue
+            require(found == trials or found[0] is False, f"{file} was read as trials.")
+
+    def _damage(self, file: Path) -> None:
+        data = bytearray(file.read_bytes())
+        at = self.rng.randrange(len(data))
+        digits = [found.start() for found in re.finditer(rb"\d", data)]
+        match self.rng.choice(["digit", "digit", "bit", "zeros", "cut", "gone"]):
+            # The stamp's one digit is its version, and a higher one is rightly refused.
+            case "digit" if digits and file.name != "format.json":
+                data[self.rng.choice(digits)] ^= 1
+            case "bit" if file.name != "format.json":
+                data[at] ^= 1 << self.rng.randrange(8)
+            case "zeros":
+                data[at : at + 4096] = bytes(len(data[at : at + 4096]))
+            case "gone":
+                return file.unlink()
+            case _:
+                del data[at:]
+        file.write_bytes(data)
+        return None
+
+    def _files(self, folder: str) -> list[Path]:
+        paths = sorted((self.home / folder).rglob("*"))
+        return [path for path in paths if path.is_file() and path.stat().st_size]
+
+    def _restore(self) -> None:
+        shutil.rmtree(self.home, ignore_errors=True)
+        shutil.copytree(self.undisturbed, self.home)
+
+    def _resize(self, size_kb: int) -> None:
+        option = f"remount,size={size_kb}k"
+        subprocess.run(["mount", "-t", "tmpfs", "-o", option, "tmpfs", self.disk], check=True)
+
+
+def serve_a_model() -> str:
+    """In a process of its own, so that this one forks without threads."""
+    server = OpenAIServer(lambda call: f"Answer: {zlib.crc32(repr(call.body).encode()) % 20}")
+
+    def serve() -> None:
+        with server:
+            threading.Event().wait()
+
+    multiprocessing.get_context("fork").Process(target=serve, daemon=True).start()
+    return server.url
+
+
+def enter_own_namespace() -> bool:
+    """Starts this script again where it may mount, and nobody else sees what it does."""
+    if os.environ.get("FAULTS_MAY_MOUNT"):
+        return True
+    if shutil.which("unshare") and subprocess.run([*_UNSHARE, "true"]).returncode == 0:
+        command = [*_UNSHARE, sys.executable, *sys.argv]
+        os.execvpe("unshare", command, os.environ | {"FAULTS_MAY_MOUNT": "1"})
+    print("No namespace of its own can be had here, so full disks are left out.")
+    return False
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("shapes", nargs="*", default=list(SHAPES), help=", ".join(SHAPES))
+    counts = {"kills": 50, "interrupts": 5, "full_disks": 5, "damages": 6}
+    for fault, count in counts.items():
+        parser.add_argument(f"--{fault.replace('_', '-')}", type=int, default=count)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    options.full_disks *= enter_own_namespace()
+    url, broken = serve_a_model(), 0
+    for name in options.shapes:
+        scratch = Path(tempfile.mkdtemp(prefix=f"faults-{name}-"))
+        shape = Shape(SHAPES[name].format(url=url), scratch, random.Random(f"{options.seed}{name}"))
+        print(f"{name}: an undisturbed run takes {shape.cpu_s:.1f} CPU s", flush=True)
+        for fault in filter(vars(options).get, counts):
+            times, before = getattr(options, fault), os.times()
+            try:
+                verdict = f"ok, {getattr(shape, fault)(times)}"
+            except (FaultError, DamagedError) as error:
+                verdict, broken = f"BROKEN: {error}", broken + 1
+            cpu_s, wall_s = sum(os.times()[:4]) - sum(before[:4]), os.times()[4] - before[4]
+            print(f"  {times} {fault} ({cpu_s:.0f} CPU s, {wall_s:.0f} s): {verdict}", flush=True)
+        shutil.rmtree(scratch)
+    sys.exit(1 if broken else 0)
+
+
+if __name__ == "__main__":
+    main()
