@@ -106,6 +106,7 @@ def _both(shared: dict[str, Any], act: dict[str, Any], dp: dict[str, Any]) -> di
 
 _SHARED = {"conditioner": "none", "history_steps": 1, "layers": 0, "layer_norm": True}
 _TINY = _SHARED | {"width": 32, "heads": 2, "head_widths": [32]}
+_SMALL = _SHARED | {"image_net": "pyramid", "head_widths": [96, 96], "feed_forward_ratio": 2}
 PROFILES: dict[Profile, dict[str, Any]] = {
     "smoke": {
         **_both(_TINY, {}, {}),
@@ -115,7 +116,9 @@ PROFILES: dict[Profile, dict[str, Any]] = {
         "training": {"updates": 4},
     },
     "cpu": {
-        **_both(_SHARED | {"width": 128, "head_widths": [192, 192]}, {}, {"error_power": 1}),
+        **_both(_SMALL, {"latent_size": 8}, {"error_power": 1}),
+        "image_px": 48,
+        "cue": {"frames": 6, "frame_px": 84, "grid": 1},
         "batch": {"prompts": 32, "windows": 8},
     },
     # The authors' sizes, with a fine-tuned DINOv2 for the robot's cameras where they have a CNN.

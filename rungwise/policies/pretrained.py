@@ -1,4 +1,4 @@
-"""Frozen pretrained encoders, which turn captions and videos into features once, before training."""
+"""Frozen pretrained encoders, which turn captions and videos into features before training."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping

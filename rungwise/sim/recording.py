@@ -25,7 +25,8 @@ def packed(actions: NDArray[Any]) -> str:
 
 
 def unpacked(text: str, action_size: int) -> NDArray[np.float64]:
-    return np.frombuffer(base64.b64decode(text), "<i2").reshape(-1, action_size) / _GRID
+    steps = np.frombuffer(base64.b64decode(text), "<i2").reshape(-1, action_size)
+    return steps.astype(np.float64) / _GRID
 
 
 def journalled(

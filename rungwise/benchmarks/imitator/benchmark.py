@@ -1,0 +1,75 @@
+"""The benchmark's declaration."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rungwise.benchmarks.imitator.claims import CLAIMS
+from rungwise.benchmarks.imitator.declarations import METRICS, REPLAY
+from rungwise.benchmarks.imitator.protocol import is_scripted, variant_of
+from rungwise.benchmarks.imitator.settings import PROFILES, ImitatorSettings
+from rungwise.benchmarks.imitator.stages import ROLLOUTS_OF, STAGES
+from rungwise.core.benchmark import Benchmark
+from rungwise.core.model import REFERENCES, Model, ModelIdentity
+from rungwise.core.request import Profile
+from rungwise.core.resources import Resources
+from rungwise.core.settings import Settings
+from rungwise.core.stage import Evaluation, Stage
+from rungwise.episodes.settings import HUB_PREFIX, hub_source
+from rungwise.policies import imitators, outside
+
+if TYPE_CHECKING:
+    from rungwise.core.replays import Replay
+    from rungwise.core.results import Result
+    from rungwise.core.sections import Section
+
+
+class Imitator(Benchmark[ImitatorSettings]):
+    name = "imitator"
+    title = "The Imitator Game"
+    description = "Two arms do what a video shows, in scenes that differ ever more from it."
+    rung_name = "level"
+    settings_type = ImitatorSettings
+    profiles = PROFILES
+    metrics = METRICS
+    claims = CLAIMS
+    default_models = (*REFERENCES, REPLAY, "act", "act:30", "act:45", "act-caption", "dp", "blind")
+
+    def stages(self) -> Sequence[Stage[ImitatorSettings]]:
+        return STAGES
+
+    def accepts(self, model: Model) -> bool:
+        return is_scripted(model) or variant_of(model) is not None or outside.is_outside(model)
+
+    def model_settings(self, model: Model) -> type[Settings]:
+        return outside.OutsideSettings if outside.is_outside(model) else Settings
+
+    def identify(self, evaluation: Evaluation[ImitatorSettings]) -> ModelIdentity:
+        if outside.is_outside(evaluation.model):
+            return outside.identify(evaluation)
+        variant = variant_of(evaluation.model)
+        return imitators.identify(evaluation, variant) if variant else ModelIdentity()
+
+    def resolve_source(self, source: str, relative_to: Path) -> str:
+        return hub_source(source, relative_to) or super().resolve_source(source, relative_to)
+
+    def dataset_name(self, source: str | None, profile: Profile, settings: ImitatorSettings) -> str:
+        if source and source.startswith(HUB_PREFIX):
+            return source.removeprefix(HUB_PREFIX)
+        return super().dataset_name(source, profile, settings)
+
+    def sections(self, results: Sequence["Result"]) -> Sequence["Section"]:
+        from rungwise.benchmarks.imitator.sections import sections
+
+        return list(sections(results))
+
+    def replays(self, result: "Result", resources: Resources) -> Sequence["Replay | None"]:
+        from rungwise.benchmarks.imitator.films import replays
+
+        artifacts = {stage: result.artifact(stage) for stage in ROLLOUTS_OF.values()}
+        return replays(Evaluation(self, result.request, resources), artifacts)
+
+    def export(self, result: "Result", folder: Path, resources: Resources) -> None:
+        from rungwise.benchmarks.imitator.export import export
+
+        export(Evaluation(self, result.request, resources), result, folder)

@@ -1,0 +1,31 @@
+"""The metrics, conditions and checks of the Imitator Game, and what its numbers stand for."""
+
+from typing import Literal, get_args
+
+from rungwise.core.metrics import Metric
+from rungwise.core.stage import Check
+
+Regime = Literal["seen", "zero-shot", "scratch", "fine-tuned"]
+REGIMES: tuple[Regime, ...] = get_args(Regime)
+# Conditions besides the regimes. The seen regime itself has none.
+WRONG_PROMPT, HELD_OUT_SUBSTITUTE = "wrong-prompt", "held-out-substitute"
+REPLAY = "replay"
+
+METRICS = (
+    Metric(name="success"),
+    Metric(name="progress"),
+    Metric(name="other_task", of="rival", higher_is_better=False),
+)
+# Raise one when its results change. tests/benchmarks/imitator/test_versions.py tells when.
+VERSIONS = {"demonstrations": 1, "training": 1, "rollouts": 1}
+
+UNSEEN_IS_UNSEEN = Check("no_unseen_task_is_in_the_corpus", "Corpora hold no unseen task.")
+SUBSTITUTES_ARE_NEW = Check(
+    "held_out_substitutes_are_new", "No scene that is trained on holds one of them."
+)
+ALL_DEMONSTRATED = Check("every_cell_is_demonstrated", "Each task has some at each level.")
+REPLAYS = Check("demonstrations_replay_to_success", "Each cell's first, when replayed afresh.")
+CLIPS_ARE_SOUND = Check("human_clips_are_sound", "Each task has enough, and every file reads.")
+SCALES_ARE_CLEAN = Check(
+    "scales_know_no_unseen_task", "The policy's normalisation is that of the training tasks."
+)

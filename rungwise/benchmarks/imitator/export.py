@@ -1,0 +1,41 @@
+"""The demonstrations behind a result, with the simulated hand's videos, in IG-10K's layout."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from rungwise.benchmarks.imitator import world
+from rungwise.benchmarks.imitator.clips import clip_seed
+from rungwise.benchmarks.imitator.demonstrations import episodes_of, parts_of
+from rungwise.benchmarks.imitator.protocol import Run, chosen
+from rungwise.benchmarks.imitator.stages import simulating_identity
+from rungwise.benchmarks.imitator.world.export import write_pairs
+from rungwise.core.errors import RungwiseError
+from rungwise.core.fingerprint import as_json
+from rungwise.core.results import Result
+
+
+def export(run: Run, result: Result, folder: Path) -> None:
+    """A model that was not trained here has none, and gives new ones of the evaluated tasks."""
+    side_px = 32 if run.request.profile == "smoke" else 224
+    shown: dict[world.Cell, list[tuple[int, float]]] = defaultdict(list)
+    for stage in map(result.artifact, ("demonstrations", "few_shots")):
+        for task, part in parts_of(run.store, stage).items():
+            if part.manifest.identity | as_json(simulating_identity(run)) != part.manifest.identity:
+                raise RungwiseError(
+                    "These demonstrations were made by another version of the simulator, and "
+                    "would not replay. `rungwise run imitator` makes them again."
+                )
+            for episode in episodes_of(part, ["level", "seed", "noise"]):
+                shown[world.Cell(task, episode["level"])].append(
+                    (episode["seed"], episode["noise"])
+                )
+    if not shown:
+        tasks = chosen(run, (*world.SEEN, *world.UNSEEN))
+        write_pairs(folder, tasks, run.settings.few_shots, side_px)
+        return
+
+    def filmed(task: str) -> list[int]:
+        return [clip_seed(task, n) for n in range(run.settings.clips + run.settings.test_clips)]
+
+    tasks = list(dict.fromkeys(cell.task for cell in shown))
+    write_pairs(folder, tasks, side_px=side_px, shown=shown.__getitem__, filmed=filmed)

@@ -1,0 +1,126 @@
+"""The stages that train: on the corpus, on the few shots from scratch, and on them afterwards."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from rungwise.benchmarks.imitator import world
+from rungwise.benchmarks.imitator.cues import TRAINING_FILE, cues_in
+from rungwise.benchmarks.imitator.declarations import SCALES_ARE_CLEAN, VERSIONS
+from rungwise.benchmarks.imitator.demonstrations import LABELS, episodes_of, parts_of, rows_of
+from rungwise.benchmarks.imitator.protocol import CORPORA, variant_of
+from rungwise.benchmarks.imitator.settings import ImitatorSettings
+from rungwise.benchmarks.imitator.view import CAMERAS, STATE
+from rungwise.core.artifact import Artifact
+from rungwise.core.errors import UsageError
+from rungwise.core.findings import Finding
+from rungwise.core.stage import Step
+from rungwise.policies.cues import CuedSampler, Cues
+from rungwise.policies.data import Demonstrations
+from rungwise.policies.imitators import Variant, network_identity
+from rungwise.policies.pictures import PicturesOnDisk
+from rungwise.policies.policy import Policy
+from rungwise.policies.scales import input_scale
+from rungwise.policies.spaces import CueSpace, Scale, Spaces
+from rungwise.training import TrainingSettings
+from rungwise.training.loop import Job
+from rungwise.training.runs import folder_of, runs_of, train_each_seed
+
+SCALES_FILE = "scales.json"
+Learning = Step[ImitatorSettings]
+
+
+def build_scales(step: Learning) -> None:
+    """From the smallest corpus, which the others contain, so that every regime shares them."""
+    parts = parts_of(step.resources.store, step.inputs["demonstrations"])
+    tasks = [task for task in parts if task in world.corpus(CORPORA[0])]
+    if not tasks:
+        raise UsageError(f"`tasks` leaves nothing to train on. Add one such as {world.SEEN[0]}.")
+    episodes = [e for task in tasks for e in episodes_of(parts[task], ["looks", STATE, LABELS])]
+    size = rows_of(episodes[0], LABELS).shape[1]
+    cues, side = cues_in(step.inputs["cues"], TRAINING_FILE), step.settings.image_px
+    spaces = Spaces(
+        images=dict.fromkeys(CAMERAS if _variant(step).has_cameras else (), (side, side)),
+        vectors={STATE: input_scale(np.concatenate([rows_of(e, STATE) for e in episodes]))},
+        action=Scale(centre=(0,) * size, spread=(1,) * size),  # the controller's own range
+        cue=CueSpace.of(np.concatenate([cues[task] for task in tasks])) if cues else None,
+    )
+    step.out.write_json(SCALES_FILE, {"tasks": tasks, "spaces": spaces.model_dump()})
+    step.out.record_check(SCALES_ARE_CLEAN.name, _leaks(tasks))
+
+
+def build_policy(step: Learning) -> None:
+    _train(step, "demonstrations", step.settings.training, None)
+
+
+def build_scratch_policy(step: Learning) -> None:
+    _train(step, "few_shots", step.settings.few_shot_training, None)
+
+
+def build_fine_tuned_policy(step: Learning) -> None:
+    _train(step, "few_shots", step.settings.few_shot_training, runs_of(step.inputs["policy"]))
+
+
+def _train(
+    step: Learning, stage: str, training: TrainingSettings, pretrained: Mapping[int, str] | None
+) -> None:
+    settings, store, variant = step.settings, step.resources.store, _variant(step)
+    spaces = Spaces.model_validate(step.inputs["scales"].read_json(SCALES_FILE)["spaces"])
+    parts, policy = parts_of(store, step.inputs[stage]), settings.policy(variant)
+    cues = None
+    if stored := cues_in(step.inputs["cues"], TRAINING_FILE):
+        numbers = np.repeat(np.arange(len(parts)), [len(stored[task]) for task in parts])
+        cues = Cues(np.concatenate([stored[task] for task in parts]), numbers)
+    load = cache(partial(_demonstrations, step, parts, spaces))  # once for all seeds, if any trains
+
+    def job_for(seed: int, checkpoint: Path) -> Job[Policy]:
+        build: Callable[[], Policy] = partial(Policy, spaces, policy)
+        if pretrained:
+            build = partial(Policy.load, folder_of(store, pretrained[seed]))
+        sampler = CuedSampler(load(), cues, policy, settings.batch)
+        doing = "fine-tuning" if pretrained else "training"
+        label = f"{doing} {step.evaluation.model.label} on {len(parts)} tasks, seed {seed}"
+        return Job(build, sampler, training, checkpoint, seed, label=label)
+
+    # Nothing here names the corpus, so the corpora share one policy from scratch.
+    identity = {
+        **network_identity(step.evaluation, variant),
+        "training": training,
+        "data": [step.inputs[stage].digest, step.inputs["scales"].digest],
+        "cues": cues and hashlib.sha256(cues.features.tobytes()).hexdigest(),
+        "version": VERSIONS["training"],
+    }
+    train_each_seed(step, identity, settings.seeds, job_for, starts=pretrained)
+
+
+def _demonstrations(
+    step: Learning, parts: Mapping[str, Artifact], spaces: Spaces
+) -> Demonstrations:
+    side = step.settings.image_px
+    pictures = {key: PicturesOnDisk.empty(step.workspace / key, side) for key in spaces.images}
+    states, labels, tasks = [], [], []
+    for number, part in enumerate(parts.values()):
+        for episode in episodes_of(part, ["looks", STATE, LABELS, *pictures]):
+            states.append(rows_of(episode, STATE))
+            labels.append(rows_of(episode, LABELS))
+            tasks.append(number)
+            for key, each in pictures.items():
+                each.append(episode[key])
+    lengths = np.array([len(each) for each in states])
+    vectors = {STATE: np.concatenate(states)}
+    return Demonstrations(pictures, vectors, np.concatenate(labels), lengths, np.array(tasks))
+
+
+def _variant(step: Learning) -> Variant:
+    variant = variant_of(step.evaluation.model)
+    assert variant
+    return variant
+
+
+def _leaks(tasks: list[str]) -> Iterator[Finding]:
+    for task in tasks:
+        if task in world.UNSEEN:
+            yield Finding("error", "unseen-in-scales", task, "its statistics would scale a policy.")
