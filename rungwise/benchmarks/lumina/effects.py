@@ -29,7 +29,7 @@ class OracleEffects:
 
     def lead(self, oracle: Oracle, rival: Oracle) -> Contrast:
         weights = Counter(self._weights[oracle])
-        weights.subtract(self._weights[rival])  # type: ignore[arg-type]
+        weights.subtract(self._weights[rival])
         return self._contrast(weights)
 
     def finding(self, label: str) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 from rungwise.benchmarks.lumina.effects import OracleEffects, half_horizon, points
 from rungwise.benchmarks.lumina.metrics import BAD_STEPS, STEP_ACCURACY, SUCCESS
 from rungwise.benchmarks.lumina.oracles import CONDITIONS, ORACLES
+from rungwise.core.charts import series, with_interval, worth_analysing
 from rungwise.core.metrics import Metric, Score
 from rungwise.core.results import Result
 from rungwise.core.sections import Catalogue, Entry, LinePlot, Point, Section, Series, Table
@@ -16,8 +17,8 @@ _ALL_WORLDS = "all"
 
 
 def sections(results: Sequence[Result]) -> Iterator[Section]:
-    # References ignore the oracles, so they are shown here only where there is nothing else.
-    shown = [result for result in results if not result.model.is_reference] or results
+    if not (shown := worth_analysing(results)):
+        return
     yield _missing_skill(shown)
     text = (
         "An episode needs a whole run of good steps, so success can collapse while most steps are "
@@ -37,7 +38,7 @@ def sections(results: Sequence[Result]) -> Iterator[Section]:
 
 
 def _missing_skill(results: Sequence[Result]) -> Section:
-    findings, series, rows = [], [], []
+    findings, dots, rows = [], [], []
     for result in results:
         label = result.model.label
         by_world = {world: OracleEffects(trials) for world, trials in _by_world(result.trials)}
@@ -47,7 +48,7 @@ def _missing_skill(results: Sequence[Result]) -> Section:
             Point(x=oracle.name, y=100 * found.effect, low=100 * found.low, high=100 * found.high)
             for oracle, found in overall.of.items()
         ]
-        series += [Series(label=label, points=effects)] * bool(effects)
+        dots += [Series(label=label, points=effects)] * bool(effects)
         rows += [
             [label, world, *(points(found.of[o]) if o in found.of else None for o in ORACLES)]
             for world, found in by_world.items()
@@ -57,29 +58,25 @@ def _missing_skill(results: Sequence[Result]) -> Section:
         "over the settings of the other two. Pruning is only ever added to the state oracle."
     )
     plot = LinePlot(
-        series=series, x_label="oracle", y_label="change in success (points)", style="dots"
+        series=dots, x_label="oracle", y_label="change in success (points)", style="dots"
     )
     table = Table(
         columns=["model", "world", *(o.name for o in ORACLES)], rows=rows, caption=caption
     )
-    blocks = [*findings, plot, table] if series else findings
+    blocks = [*findings, plot, table] if dots else findings
     return Section(title="Which skill is missing?", blocks=blocks)
 
 
 def _ladder_plot(result: Result) -> LinePlot:
     condition, trials = _least_aided(result)
-    series = [
-        Series(
-            label=metric.name.replace("_", " "),
-            points=[
-                Point(x=int(score.rung or 0), y=score.score or 0, low=score.low, high=score.high)
-                for score in _ladder(trials, metric)
-            ],
+    lines = [
+        series(
+            metric.name.replace("_", " "), ((int(s.rung or 0), s) for s in _ladder(trials, metric))
         )
         for metric in (SUCCESS, STEP_ACCURACY)
     ]
     return LinePlot(
-        series=series,
+        series=lines,
         x_label="horizon",
         y_label="share",
         percent=True,
@@ -91,7 +88,11 @@ def _ladder_plot(result: Result) -> LinePlot:
 def _steps_table(results: Sequence[Result]) -> Table:
     metrics = (SUCCESS, STEP_ACCURACY, *BAD_STEPS)
     rows = [
-        [result.model.label, world, *(_figure(trials, metric) for metric in metrics)]
+        [
+            result.model.label,
+            world,
+            *(with_interval(estimate(trials, metric)) for metric in metrics),
+        ]
         for result in results
         for world, trials in _by_world(_least_aided(result)[1])
     ]
@@ -156,8 +157,3 @@ def _least_aided(result: Result) -> tuple[str, pd.DataFrame]:
 def _ladder(trials: pd.DataFrame, metric: Metric) -> list[Score]:
     scores = summarise(trials, [metric]) if len(trials) else []
     return [score for score in scores if score.rung is not None and score.score is not None]
-
-
-def _figure(trials: pd.DataFrame, metric: Metric) -> str | None:
-    score = estimate(trials, metric)
-    return metric.format_with_interval(score.score, score.low, score.high) if score else None

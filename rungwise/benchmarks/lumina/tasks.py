@@ -63,7 +63,7 @@ def limited(tasks: Sequence[Task], limit: int | None) -> list[Task]:
 
 def episodes_of(tasks: Sequence[Task], settings: LuminaSettings) -> list[Episode]:
     """Each task under each condition, not yet begun."""
-    examples = {
+    examples: dict[tuple[str, str], list[Message]] = {
         (world, condition): _example_messages(world, condition, settings)
         for world in settings.worlds
         for condition in settings.conditions

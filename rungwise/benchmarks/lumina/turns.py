@@ -153,4 +153,5 @@ STAGE = Stage(
     build=_build,
     identity=_identity,
     needs=("tasks",),
+    pool="gpu",
 )

@@ -33,13 +33,13 @@ def token_logprobs(model: Any, tokens: Sequence[int]) -> list[float]:
         cache = DynamicCache()
         pieces = (
             model(input_ids=piece, cache=cache, use_cache=True).logits[0]
-            for piece in ids[:, :-1].split(_PIECE_TOKENS, dim=1)
+            for piece in torch.split(ids[:, :-1], _PIECE_TOKENS, dim=1)
         )
     else:
         pieces = model(input_ids=ids[:, :-1]).logits[0].split(_PIECE_TOKENS)
     return [
         logprob
-        for logits, following in zip(pieces, ids[0, 1:].split(_PIECE_TOKENS), strict=True)
+        for logits, following in zip(pieces, torch.split(ids[0, 1:], _PIECE_TOKENS), strict=True)
         for logprob in _normalised(logits).gather(1, following[:, None])[:, 0].tolist()
     ]
 

@@ -84,7 +84,7 @@ class GridWorld(World):
     def generate(cls, rng: Random, horizon: int, settings: LuminaSettings) -> Self:
         """Beyond one move, heading straight for the goal can break the budget."""
         side = max(_SMALLEST_SIDE, round(_SIDE_PER_MOVE * horizon) + 1)
-        cells = list(product(range(side), repeat=2))
+        cells = list(product(range(side), range(side)))
         holes = round(_HOLE_SHARE * (len(cells) - 2))
         while True:
             goal, *others = rng.sample(cells, len(cells))
