@@ -136,14 +136,29 @@ def details_table(trials: Iterable[Trial]) -> "pa.Table":
 
 def trials_frame(table: "pa.Table") -> "pd.DataFrame":
     """Trials for analysis: each map becomes columns, such as `metrics.accuracy`, `factors.year`."""
-    import pyarrow.compute as pc
-
     for name in ("factors", "metrics", "usage"):
-        maps = table[name].combine_chunks()
+        columns = spread(table[name])
         table = table.drop_columns(name)
-        for key in pc.unique(maps.keys).to_pylist():
-            table = table.append_column(f"{name}.{key}", pc.map_lookup(maps, key, "first"))
-    return table.to_pandas()
+        for key, values in columns.items():
+            table = table.append_column(f"{name}.{key}", values)
+    return table.to_pandas(use_threads=False)
+
+
+def spread(column: "pa.ChunkedArray") -> dict[str, "pa.Array"]:
+    """A column of maps as a column for each key. Arrow's `map_lookup` takes ten times as long."""
+    import numpy as np
+    import pyarrow as pa
+
+    maps = column.combine_chunks()
+    offsets = maps.offsets.to_numpy()
+    keys = maps.keys[offsets[0] : offsets[-1]].dictionary_encode()
+    codes, rows = keys.indices.to_numpy(), np.repeat(np.arange(len(maps)), np.diff(offsets))
+    columns = {}
+    for code, key in enumerate(keys.dictionary.to_pylist()):
+        entries, places = np.flatnonzero(codes == code), np.full(len(maps), -1)
+        places[rows[entries]] = entries + offsets[0]
+        columns[key] = maps.items.take(pa.array(places, mask=places < 0))
+    return columns
 
 
 def storable(text: str) -> str:

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from rungwise.benchmarks.harp.analyses.runs import Run
+from rungwise.benchmarks.harp.analyses.runs import Run, by_group
 from rungwise.benchmarks.harp.metrics import ACCURACY
 from rungwise.core.charts import series, with_interval
 from rungwise.core.metrics import Score
 from rungwise.core.sections import Block, LinePlot, Section, Table
-from rungwise.core.statistics import estimate
 
 _TITLES = {
     "subject": "By subject",
@@ -29,22 +28,23 @@ _Scores = dict[str, Score | None]
 
 
 def by_factor(runs: Sequence[Run]) -> Iterator[Section]:
-    for factor, title in _TITLES.items():
-        having = [run for run in runs if f"factors.{factor}" in run.trials]
-        if not having:
-            continue
-        fullest = max(having, key=lambda run: len(run.trials))
-        names = _group_names(factor, fullest.trials)
+    if not runs:
+        return
+    fullest = max(runs, key=lambda run: run.result.headline.n if run.result.headline else 0)
+    factors = [factor for factor in _TITLES if f"factors.{factor}" in fullest.trials]
+    namings = {factor: _group_names(factor, fullest.trials) for factor in factors}
+    found = {run.title: run.remembered(dict[str, _Scores], _scores, namings) for run in runs}
+    for factor, names in namings.items():
         groups = sorted(set(names.values()))
         if len(groups) < 2:
             continue
-        scores = {run.title: _scores(run.trials, factor, names) for run in having}
+        scores = {title: own[factor] for title, own in found.items() if factor in own}
         grouped = fullest.trials.groupby(_group_of(fullest.trials, factor, names))
         blocks: list[Block] = [_REMARKS[factor]] if factor in _REMARKS else []
-        if factor == "year" or 2 < len(groups) <= _MOST_BARS / len(having):
+        if factor == "year" or 2 < len(groups) <= _MOST_BARS / len(scores):
             blocks.append(_plot(factor, groups, scores))
         blocks.append(_table(factor, groups, scores, grouped))
-        yield Section(title=title, blocks=blocks)
+        yield Section(title=_TITLES[factor], blocks=blocks)
 
 
 def _group_names(factor: str, trials: pd.DataFrame) -> dict[str, str]:
@@ -65,9 +65,12 @@ def _group_of(trials: pd.DataFrame, factor: str, names: dict[str, str]) -> pd.Se
     return trials[f"factors.{factor}"].map(names)
 
 
-def _scores(trials: pd.DataFrame, factor: str, names: dict[str, str]) -> _Scores:
-    groups = trials.groupby(_group_of(trials, factor, names))
-    return {group: estimate(members, ACCURACY) for group, members in groups}
+def _scores(run: Run, namings: dict[str, dict[str, str]]) -> dict[str, _Scores]:
+    return {
+        factor: by_group(run.trials, _group_of(run.trials, factor, names), ACCURACY)
+        for factor, names in namings.items()
+        if f"factors.{factor}" in run.trials
+    }
 
 
 def _plot(factor: str, groups: Sequence[str], scores: dict[str, _Scores]) -> LinePlot:

@@ -16,15 +16,9 @@ from rungwise.core.trials import Detail
 
 def overlap(runs: Sequence[Run], results: Sequence[Result]) -> Section | None:
     """Each model is set against the file that its own run named."""
-    audits = {result.model.label: _audit(result) for result in results}
-    rows = []
-    for run in runs:
-        if (audit := audits.get(run.label)) and audit.other_file:
-            seen = run.trials["item"].isin(audit.overlap)
-            scores = (estimate(run.trials[among], ACCURACY) for among in (seen, ~seen))
-            rows.append(
-                [run.title, audit.other_file, len(audit.overlap), *map(with_interval, scores)]
-            )
+    named = {result.model.label for result in results if result.settings.get("overlap_with")}
+    compared = (run for run in runs if run.label in named)
+    rows = [row for run in compared if (row := run.remembered(list[str | int], _overlap_of))]
     if not rows:
         return None
     table = Table(
@@ -33,6 +27,14 @@ def overlap(runs: Sequence[Run], results: Sequence[Result]) -> Section | None:
         caption="A gap suggests recall, if the two groups are equally hard.",
     )
     return Section(title="Overlap with another file", blocks=[table])
+
+
+def _overlap_of(run: Run) -> list[str | int]:
+    if not (audit := _audit(run.result)).other_file:
+        return []
+    seen = run.trials["item"].isin(audit.overlap)
+    scores = (estimate(run.trials[among], ACCURACY) for among in (seen, ~seen))
+    return [run.title, audit.other_file, len(audit.overlap), *map(with_interval, scores)]
 
 
 def rejected_solutions(results: Sequence[Result], dataset: Dataset) -> Section | None:

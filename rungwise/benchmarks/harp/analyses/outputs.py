@@ -15,6 +15,8 @@ from rungwise.benchmarks.harp.metrics import (
 )
 from rungwise.core.sections import Block, LinePlot, Point, Section, Series, Table
 
+_Written = tuple[Series, Series, list[str]]  # by level, in characters and in tokens; the problems
+
 
 def lost_answers(runs: Sequence[Run]) -> Section | None:
     if not runs:
@@ -43,8 +45,8 @@ def length(runs: Sequence[Run], dataset: Dataset) -> Section | None:
     levels = levels_of(runs)
     if len(levels) < 2:
         return None
-    written = [by_level(run.title, run.trials, OUTPUT_LENGTH) for run in runs]
-    asked = {item for run in runs for item in run.trials["item"]}
+    written, tokens, items = zip(*(run.remembered(_Written, _written) for run in runs), strict=True)
+    asked = set().union(*items)
     plots = [
         (
             "characters",
@@ -54,7 +56,7 @@ def length(runs: Sequence[Run], dataset: Dataset) -> Section | None:
         ),
         (
             "tokens",
-            [by_level(run.title, run.trials, OUTPUT_TOKENS) for run in runs],
+            list(tokens),
             "Mean output tokens by each model's own count, hidden reasoning included.",
         ),
     ]
@@ -64,6 +66,12 @@ def length(runs: Sequence[Run], dataset: Dataset) -> Section | None:
         if (drawn := [line for line in lines if line.points])
     ]
     return Section(title="Output length", blocks=blocks) if blocks else None
+
+
+def _written(run: Run) -> _Written:
+    characters = by_level(run.title, run.trials, OUTPUT_LENGTH)
+    tokens = by_level(run.title, run.trials, OUTPUT_TOKENS)
+    return characters, tokens, run.trials["item"].unique().tolist()
 
 
 def _solution_lengths(dataset: Dataset, asked: set[str], levels: Sequence[str]) -> Series:

@@ -25,7 +25,7 @@ def beside_the_paper(runs: Sequence[Run], dataset: Dataset) -> Section | None:
     blocks: Sequence[Block] = ()
     # Asked for short answers, the raw split comes down to the same 4,780 problems.
     if dataset.official in ("harp", "harp-raw"):
-        blocks = _short_answer([run for run in runs if SHORT_ANSWER in run.by_condition])
+        blocks = _short_answer([run for run in runs if SHORT_ANSWER in run.conditions])
     elif dataset.official == "harp-mcq":
         blocks = _multiple_choice(runs)
     return Section(title="Beside the paper", blocks=[_CAVEAT, *blocks]) if blocks else None

@@ -22,30 +22,17 @@ from rungwise.core.statistics import contrast, estimate, sample_of
 _SHOTS = re.compile(r"-\d+-shot$")
 _MOST_PLOTS = 6
 
+_Rows = list[list[str | int]]
+
 
 def options(runs: Sequence[Run], dataset: Dataset) -> Section | None:
     plots: list[Block] = []
     rows = []
     for run in runs:
-        cells = _shared({c: t for c, t in run.by_condition.items() if not _SHOTS.search(c)})
-        if not cells.keys() - {SHORT_ANSWER} or (len(cells) == 1 and "options" in cells):
-            continue
-        base = SHORT_ANSWER if SHORT_ANSWER in cells else next(iter(cells))
-        shuffles = [trials for name, trials in cells.items() if "-shuffle-" in name]
-        lines = [by_level(c, t, ACCURACY) for c, t in cells.items() if "-shuffle-" not in c]
-        if len(shuffles) > 1:
-            cells[f"right in all {len(shuffles)} shuffles"] = _right_in_all(shuffles)
-        rows += [_row(run, name, base, cells) for name in cells]
-        if len(lines) > 1 and len(lines[0].points) > 1:
-            plots.append(
-                LinePlot(
-                    series=lines,
-                    x_label="level",
-                    y_label="accuracy",
-                    percent=True,
-                    caption=f"{run.label} in each condition, with 95% intervals.",
-                )
-            )
+        if len(run.conditions) > 1 or run.condition not in (SHORT_ANSWER, "options"):
+            own_rows, own_plots = run.remembered(tuple[_Rows, list[LinePlot]], _options_of)
+            rows += own_rows
+            plots += own_plots
     if not rows:
         return None
     counts = [len(problem.options) for problem in dataset.problems if problem.options]
@@ -59,14 +46,42 @@ def options(runs: Sequence[Run], dataset: Dataset) -> Section | None:
     return Section(title="Options", blocks=[text, *plots[:_MOST_PLOTS], _comparison(rows)])
 
 
+def _options_of(run: Run) -> tuple[_Rows, list[LinePlot]]:
+    cells = _shared({c: t for c, t in run.by_condition.items() if not _SHOTS.search(c)})
+    if not cells.keys() - {SHORT_ANSWER} or (len(cells) == 1 and "options" in cells):
+        return [], []
+    base = SHORT_ANSWER if SHORT_ANSWER in cells else next(iter(cells))
+    shuffles = [trials for name, trials in cells.items() if "-shuffle-" in name]
+    lines = [by_level(c, t, ACCURACY) for c, t in cells.items() if "-shuffle-" not in c]
+    if len(shuffles) > 1:
+        cells[f"right in all {len(shuffles)} shuffles"] = _right_in_all(shuffles)
+    rows = [_row(run, name, base, cells) for name in cells]
+    plots = []
+    if len(lines) > 1 and len(lines[0].points) > 1:
+        plots.append(
+            LinePlot(
+                series=lines,
+                x_label="level",
+                y_label="accuracy",
+                percent=True,
+                caption=f"{run.label} in each condition, with 95% intervals.",
+            )
+        )
+    return rows, plots
+
+
 def few_shot(runs: Sequence[Run]) -> Section | None:
-    rows = [
+    compared = (run for run in runs if len(run.conditions) > 1)
+    rows = [row for run in compared for row in run.remembered(_Rows, _few_shot_of)]
+    return Section(title="Worked examples", blocks=[_comparison(rows)]) if rows else None
+
+
+def _few_shot_of(run: Run) -> _Rows:
+    return [
         _row(run, name, base, _shared({c: run.by_condition[c] for c in (name, base)}))
-        for run in runs
         for name in run.by_condition
         if (base := _SHOTS.sub("", name)) != name and base in run.by_condition
     ]
-    return Section(title="Worked examples", blocks=[_comparison(rows)]) if rows else None
 
 
 def _shared(cells: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:

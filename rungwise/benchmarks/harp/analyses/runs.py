@@ -1,19 +1,22 @@
 """A result as the analyses read it, and scores as they show them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from rungwise.benchmarks.harp.conditions import Condition
 from rungwise.core.charts import series, worth_analysing
+from rungwise.core.fingerprint import code_digest
 from rungwise.core.metrics import Metric, Score
 from rungwise.core.results import Result
 from rungwise.core.sections import Point, Series
-from rungwise.core.statistics import estimate, rungs_in_order
+from rungwise.core.statistics import rungs_in_order, summarise
 
 SHORT_ANSWER = Condition().name
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -24,15 +27,32 @@ class Run:
     def label(self) -> str:
         return self.result.model.label
 
+    def remembered(self, kind: type[T], work: Callable[..., T], *arguments: Any) -> T:
+        """`work(run, *arguments)`, done once. Whatever reads each run's trials uses this."""
+        code = code_digest("rungwise.benchmarks.harp", "rungwise.core.statistics")
+        identity = [work.__module__, work.__qualname__, arguments, code]
+        return self.result.remembered(kind, identity, lambda result: work(Run(result), *arguments))
+
+    @cached_property
+    def conditions(self) -> list[str]:
+        return list(dict.fromkeys(score.condition or SHORT_ANSWER for score in self.result.scores))
+
+    @property
+    def levels(self) -> list[str]:
+        own = (s for s in self.result.scores if (s.condition or SHORT_ANSWER) == self.condition)
+        return list(dict.fromkeys(score.rung for score in own if score.rung is not None))
+
     @cached_property
     def by_condition(self) -> dict[str, pd.DataFrame]:
         trials = self.result.trials
+        if len(self.conditions) == 1:
+            return {self.condition: trials}
         return dict(iter(trials.groupby(trials["condition"].fillna(SHORT_ANSWER), sort=False)))
 
     @property
     def condition(self) -> str:
         """The condition of its headline score, which the analyses follow unless they compare."""
-        return next(iter(self.by_condition))
+        return self.conditions[0]
 
     @property
     def trials(self) -> pd.DataFrame:
@@ -59,13 +79,23 @@ def runs_of(results: Sequence[Result]) -> list[Run]:
 
 def levels_of(runs: Sequence[Run]) -> list[str]:
     """A limited run may lack some, so the fullest comes first."""
-    each = sorted((rungs_in_order(run.trials) for run in runs), key=len, reverse=True)
+    each = sorted((run.levels for run in runs), key=len, reverse=True)
     return list(dict.fromkeys(level for levels in each for level in levels))
 
 
 def by_level(label: str, trials: pd.DataFrame, metric: Metric) -> Series:
-    scores = ((x, estimate(trials[trials["rung"] == x], metric)) for x in rungs_in_order(trials))
-    return series(label, scores)
+    scores = by_group(trials, trials["rung"], metric)
+    return series(label, ((level, scores[level]) for level in rungs_in_order(trials)))
+
+
+def by_group(trials: pd.DataFrame, groups: pd.Series, metric: Metric) -> dict[str, Score | None]:
+    """Each group's score, as `estimate` gives it."""
+    # With the groups in the rungs' place, the trials are sorted out once for all of them.
+    known = groups.notna()
+    regrouped = trials.assign(rung=groups.astype("category"), rung_order=0, condition=0, split=0)
+    regrouped = regrouped[known]
+    scores = {score.rung: score for score in summarise(regrouped, [metric])}
+    return {group: scores.get(group) for group in groups[known].unique()}
 
 
 def published_series(label: str, percents: Iterable[tuple[str | float, float]]) -> Series:
