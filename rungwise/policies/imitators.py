@@ -12,7 +12,7 @@ from rungwise.core.model import ModelIdentity
 from rungwise.core.request import Profile
 from rungwise.core.settings import Settings, merged
 from rungwise.core.stage import Evaluation
-from rungwise.policies.pretrained import PIXELS, WORDS, CueSettings, revision_of
+from rungwise.policies.encoder_settings import PIXELS, WORDS, CueSettings, revision_of
 from rungwise.policies.settings import ACTING_SETTINGS, BatchSettings, PolicySettings
 from rungwise.training import TrainingSettings
 

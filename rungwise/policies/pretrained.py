@@ -10,44 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
-from rungwise.core.digests import content_digest
 from rungwise.core.errors import ModelUnavailableError
 from rungwise.core.fingerprint import seed_from
 from rungwise.core.resources import Resources
-from rungwise.core.settings import Settings
 from rungwise.core.stage import Step
+from rungwise.policies.encoder_settings import PIXELS, WORDS, CueSettings
 
 if TYPE_CHECKING:
     from rungwise.episodes import Dataset
 
 Features = NDArray[np.float32]
-# The names of encoders that need no download, for the `smoke` profile.
-PIXELS, WORDS = "pixels", "words"
 _FILES = ("*config.json", "model.safetensors", "tokenizer*", "special_tokens_map.json", "vocab.*")
 _THUMBNAIL_PX, _WORD_SIZE = 8, 64
 _FEATURES_FILE = "features.safetensors"
-
-
-class CueSettings(Settings):
-    video_encoder: str = "facebook/dinov2-small"
-    """A vision transformer's Hub id or folder. `pixels` is a thumbnail, and no encoder."""
-    frames: int = Field(8, ge=1, le=256)
-    """Of each clip, evenly spaced from its first to its last."""
-    frame_px: int = Field(112, ge=_THUMBNAIL_PX, le=1024)
-    grid: int = Field(2, ge=1, le=16)
-    """A frame's features are its patches' means over this many rows and columns."""
-    text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
-    """A text encoder's Hub id or folder. `words` is a bag of words, and no encoder."""
-
-    def encoder_for(self, conditioner: str) -> str | None:
-        return {"video": self.video_encoder, "caption": self.text_encoder}.get(conditioner)
-
-    def identity(self, conditioner: str) -> dict[str, Any]:
-        """What decides the features, besides the encoder's revision and what it is shown."""
-        names = {"frames", "frame_px", "grid"} if conditioner == "video" else set()
-        return {"conditioner": conditioner, **self.model_dump(include=names)}
 
 
 def clip_of(
@@ -57,15 +33,6 @@ def clip_of(
     frames = np.linspace(0, dataset.episode(episode).length - 1, count).round()
     distinct, order = np.unique(frames, return_inverse=True)
     return dataset.pictures(episode, camera, distinct, (side_px, side_px))[order]
-
-
-def revision_of(name: str, resources: Resources) -> str:
-    """Which weights a Hub id or a folder means now."""
-    if name in (PIXELS, WORDS):
-        return name
-    if Path(name).is_dir():
-        return content_digest(resources.store, Path(name))
-    return resources.hub.pin(name)
 
 
 def embed_texts(

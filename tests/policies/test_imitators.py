@@ -12,10 +12,11 @@ from rungwise.core.store import Store
 from rungwise.policies import BatchSettings, PolicySettings
 from rungwise.policies.actor import Actor
 from rungwise.policies.cues import CuedSampler, Cues, as_prompt
+from rungwise.policies.encoder_settings import CueSettings, revision_of
 from rungwise.policies.ensembling import Ensemble
 from rungwise.policies.imitators import PROFILES, VARIANTS, ImitatorRecipe
 from rungwise.policies.policy import Policy
-from rungwise.policies.pretrained import CueSettings, VideoEncoder, embed_texts, revision_of
+from rungwise.policies.pretrained import VideoEncoder, embed_texts
 from rungwise.policies.spaces import CueSpace
 from rungwise.training import TrainingSettings
 from rungwise.training.loop import Job, train

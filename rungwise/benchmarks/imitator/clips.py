@@ -6,10 +6,7 @@ A task's clips are numbered. The first `clips` are trained on, and rollouts see 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from rungwise.benchmarks.imitator import world
 from rungwise.benchmarks.imitator.protocol import Attempt, Run
@@ -19,9 +16,12 @@ from rungwise.core.fingerprint import seed_from
 from rungwise.sim import Robot
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from rungwise.episodes import Dataset
 
-Frames = NDArray[np.uint8]  # (frames, side, side, 3)
+Frames: TypeAlias = "NDArray[np.uint8]"  # (frames, side, side, 3)
 
 
 def clip_seed(task: str, number: int) -> int:
