@@ -1,6 +1,6 @@
 """Generated pairs as a tree in IG-10K's layout, which `rungwise run ig10k --source` ingests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -27,10 +27,9 @@ from rungwise.episodes.ig10k import Index, SetName
 from rungwise.episodes.ig10k.index import SplitEntry, TaskLink
 from rungwise.episodes.staging import new_folder
 from rungwise.sim.cameras import photograph
-from rungwise.sim.scene import STEPS_PER_S
+from rungwise.sim.scene import STEPS_PER_S, THIRD_PERSON
 
-# In the order of a scene's cameras.
-_CAMERAS = [f"observation.images.{name}" for name in ("zed2i", "wristcam0", "wristcam1")]
+_CAMERA = "observation.images.zed2i"  # the only one in IG-10K's simulated sets
 _SPLITS = {
     "all": tuple(TASKS),
     **{f"train-{size}": corpus(size) for size in (15, 30, 45)},
@@ -44,28 +43,43 @@ _NOTE = (
 
 
 def write_pairs(
-    root: str | PathLike[str], tasks: Sequence[str], episodes: int = 2, side_px: int = 224
+    root: str | PathLike[str],
+    tasks: Sequence[str],
+    episodes: int = 2,
+    side_px: int = 224,
+    *,
+    shown: Callable[[Cell], Sequence[tuple[int, float]]] | None = None,
+    filmed: Callable[[str], Sequence[int]] | None = None,
 ) -> None:
-    """For each task, a set of the hand's videos, and one of the expert's episodes a level."""
+    """For each task, a set of the hand's videos, and one of the expert's episodes a level.
+
+    A set holds `episodes` fresh ones, unless `shown` gives the seed and noise of each of a cell's
+    episodes, or `filmed` the seeds of a task's videos.
+    """
     if episodes < 1 or side_px < 2 or side_px % 2:
-        raise UsageError(
-            "An export needs at least one episode, and an even number of pixels a side."
-        )
+        raise UsageError("An export needs an episode or more, and an even number of pixels a side.")
     by_task = {task: cells([task]) for task in tasks}
     index = Index(task_mappings=[])
     with new_folder(Path(root)) as folder:
         for task, levels in by_task.items():
             human = f"human_{TASKS[task].human}"
             simulated = {f"{cell.level}_TwoRobot{task}-v1": cell for cell in levels}
-            _write_set(folder, human, _films(task, human, episodes, side_px), "simulated_hand")
+            fresh = [seed_from("export", task, number) for number in range(episodes)]
+            seeds = filmed(task) if filmed else fresh
+            _write_set(folder, human, _films(task, human, seeds, side_px), "simulated_hand")
+            counts = {human: len(seeds)}
             for name, cell in simulated.items():
-                shown = islice(_successes(cell, episodes), episodes)
-                recordings = (_recording(cell, name, each, side_px) for each in shown)
+                if shown:
+                    played = [demonstrate(cell, seed, noise) for seed, noise in shown(cell)]
+                else:
+                    played = list(islice(_successes(cell, episodes), episodes))
+                recordings = (_recording(cell, name, each, side_px) for each in played)
                 _write_set(folder, name, recordings, "two_pandas")
+                counts[name] = len(played)
             index.task_mappings.append(TaskLink(human_task_id=human, sim_task_id=list(simulated)))
             for name, cell in {human: levels[0], **simulated}.items():
                 index.descriptions[name] = _description(cell)
-                entry = SplitEntry(repo_id=name, root=name, train=f"0:{episodes}")
+                entry = SplitEntry(repo_id=name, root=name, train=f"0:{counts[name]}")
                 for split in (split for split, names in _SPLITS.items() if task in names):
                     index.splits.setdefault(split, []).append(entry)
         index.write(folder)
@@ -80,10 +94,9 @@ def _write_set(root: Path, name: str, recordings: Iterator[Recording], robot_typ
     write_dataset(folder, recordings, fps=STEPS_PER_S, robot_type=robot_type, channels_first=True)
 
 
-def _films(task: str, name: str, count: int, side_px: int) -> Iterator[Recording]:
-    for number in range(count):
-        pictures = film(task, seed_from("export", task, number), side_px)
-        yield Recording(task=name, cameras={_CAMERAS[0]: list(pictures)})
+def _films(task: str, name: str, seeds: Sequence[int], side_px: int) -> Iterator[Recording]:
+    for seed in seeds:
+        yield Recording(task=name, cameras={_CAMERA: list(film(task, seed, side_px))})
 
 
 def _successes(cell: Cell, wanted: int) -> Iterator[Demonstration]:
@@ -101,7 +114,7 @@ def _recording(cell: Cell, name: str, shown: Demonstration, side_px: int) -> Rec
     arms, states, targets, views = env.world.arms, [], [], []
     for action in shown.actions:
         states.append(np.concatenate([[*arm.joints, *arm.fingers] for arm in arms]))
-        views.append(list(photograph(env.world, side_px).values()))
+        views.append(photograph(env.world, side_px)[THIRD_PERSON])
         env.step(action)
         grips = zip(arms, action.reshape(len(arms), -1)[:, -1], strict=True)
         targets.append(np.concatenate([[*arm.joint_targets, -grip] for arm, grip in grips]))
@@ -111,7 +124,7 @@ def _recording(cell: Cell, name: str, shown: Demonstration, side_px: int) -> Rec
             "observation.qpos_gripper_states": np.array(states, np.float32),
             "action.qpos_gripper_actions": np.array(targets, np.float32),
         },
-        cameras=dict(zip(_CAMERAS, zip(*views, strict=True), strict=True)),
+        cameras={_CAMERA: views},
     )
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rungwise.benchmarks.imitator.world.catalogue import thing
 from rungwise.benchmarks.imitator.world.referee import Referee
@@ -117,10 +118,11 @@ def _outlines(tasks: tuple[str, ...], level: str, novel: bool) -> tuple[list[int
     return carriers, np.array(centres), np.array(halves)
 
 
-def _are_clear(offsets: Floats, carriers: list[int], centres: Floats, halves: Floats) -> Floats:
+def _are_clear(
+    offsets: Floats, carriers: list[int], centres: Floats, halves: Floats
+) -> NDArray[np.bool_]:
     """For each of the (candidates, things, 2) offsets, whether no two things overlap."""
     first, second = np.nonzero(np.less.outer(carriers, carriers))
     at = centres + offsets[:, carriers]
     apart = np.abs(at[:, first] - at[:, second]) > halves[first] + halves[second]
-    clear: Floats = apart.any(axis=-1).all(axis=-1)
-    return clear
+    return np.asarray(apart.any(axis=-1).all(axis=-1))

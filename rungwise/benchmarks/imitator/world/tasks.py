@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -85,8 +85,8 @@ class Task(BaseModel):
         return tuple(step.skill for step in self.steps)
 
     def substitutes(self, level: str, novel: bool = False) -> Mapping[str, str]:
-        by_level: Mapping[Any, dict[str, str]] = {"L2": self.L2, "L3": self.L3}
-        return (self.novel if novel else by_level).get(level, {})
+        by_level = self.novel if novel else {"L2": self.L2, "L3": self.L3}
+        return next((swap for name, swap in by_level.items() if name == level), {})
 
     def placements(self, level: str, novel: bool = False) -> dict[str, Placement]:
         """By role."""
@@ -141,7 +141,7 @@ def rivals_of(task: Task) -> list[Task]:
 
 @dataclass(frozen=True)
 class Cell:
-    """A task at a level. With `novel`, its substitute is one that no other kind of cell shows."""
+    """A task at a level. With `novel`, its substitute is one that training never shows."""
 
     task: str
     level: str

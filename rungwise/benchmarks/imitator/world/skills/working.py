@@ -67,7 +67,7 @@ class _Working(Skill):
     def _onward_m(self) -> Floats:
         axis, pose = np.array(self._part.axis) * self._direction, self.subject.pose
         if self._part.joint == "slide":
-            return axis * (1.1 - self._share) * self._mechanism.travel
+            return np.asarray(axis * (1.1 - self._share) * self._mechanism.travel)
         # A towel that has been lifted is aimed back at the table.
         lying = Pose.at(pose.position[0], pose.position[1], TABLE_HEIGHT_M, pose.yaw)
         handle_m = self._handle_m
