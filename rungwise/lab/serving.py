@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rungwise.core.errors import InputError, RungwiseError, UsageError, suggest
+from rungwise.core.fingerprint import file_digest, fingerprint
 from rungwise.core.model import Model
 from rungwise.core.resources import Resources
 from rungwise.core.results import Result
@@ -22,7 +23,7 @@ from rungwise.lab.schema import BenchmarkEntry
 from rungwise.policies.outside import OutsideSettings
 from rungwise.remote.addresses import POLICY_KEY
 from rungwise.remote.guest.making import imported
-from rungwise.remote.link import Relay
+from rungwise.remote.link import Peer, Relay
 from rungwise.remote.robot.limits import Limits
 from rungwise.remote.robot.operator import Operator
 from rungwise.remote.robot.station import Station
@@ -77,15 +78,15 @@ def robot_service(adapter: str, limits: Changes) -> Service:
 
 def checkpoint_service(model: Model) -> Service:
     """A LeRobot policy has one queue of actions, and so one client at a time."""
-    from rungwise.core.fingerprint import file_digest, fingerprint
     from rungwise.policies.outside.player import open_link
     from rungwise.policies.outside.recognising import checkpoint_of, settings_of
 
-    settings, link = settings_of(model), open_link(model)
+    settings, peer = settings_of(model), Peer(partial(open_link, model), lambda greeting: None)
+    said = peer.connect().greeting
     files = [file_digest(file) for file in sorted(checkpoint_of(model).iterdir()) if file.is_file()]
     revision = fingerprint([files, settings.steps_per_chunk])
-    greeting = merged(link.greeting, {"rungwise": {"revision": revision}})
-    relay = partial(Relay, link, settings.timeout_s, is_shared=True)
+    greeting = merged(said, {"rungwise": {"revision": revision}})
+    relay = partial(Relay, peer, settings.timeout_s, is_shared=True)
     return Service(greeting, relay, settings.api_key_env, is_exclusive=True)
 
 
@@ -147,6 +148,11 @@ def prompted(served: "Served", source: Path, episode: int | None, changes: Chang
     columns = {key: dataset.vectors(episode, [key]) for key in features if features[key].is_numeric}
     if np.any(columns.get(ERROR_CORRECTION, False)):
         raise InputError(source, f"episode {episode} corrects an error. Choose another --episode.")
+    if served.video_px:
+        if not dataset.info.cameras:
+            raise InputError(source, "it has no video to prompt this policy with.")
+        camera, size = changes.get("camera", dataset.info.cameras[0]), (served.video_px,) * 2
+        return served.shown({camera: dataset.pictures(episode, camera, None, size)})
     first = {key: rows[0] for key, rows in columns.items()}
     first |= {key: dataset.pictures(episode, key, [0])[0] for key in dataset.info.cameras}
     try:

@@ -18,6 +18,7 @@ def attempted(
     jobs: Mapping[str, Job],
     work: Callable[[Job], dict[str, Any]],
     label: str,
+    on_error: Callable[[], None] = lambda: None,  # such as stopping a robot
 ) -> dict[str, Any]:
     """Each job's outcome by its key, or `{ERROR: cause}`. Only errors are worked on again."""
     with step.journal(identity) as journal:
@@ -27,6 +28,7 @@ def attempted(
                 try:
                     entries[key] = work(jobs[key])
                 except AttemptError as error:
+                    on_error()
                     entries[key], step.out.partial = {ERROR: str(error)}, True
                 else:
                     journal.append(key, entries[key])

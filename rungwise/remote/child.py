@@ -17,7 +17,9 @@ from rungwise.remote.link import AttemptError, Message, NoAnswerError, complaint
 
 # Loads `guest` alone, so that nothing else of ours is on the other Python's path.
 _BOOT = """
-import importlib, importlib.util, sys
+import sys
+sys.path[:] = filter(None, sys.path)  # the working folder may hold a clone of the library
+import importlib, importlib.util
 spec = importlib.util.spec_from_file_location("rungwise_guest", sys.argv[1])
 sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 module = importlib.import_module("rungwise_guest." + sys.argv[2])

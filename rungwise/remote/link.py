@@ -41,7 +41,7 @@ class Session(Protocol):
 class Relay:
     """A `Session` that passes each message on. A shared link outlives it, and is reset by it."""
 
-    def __init__(self, link: Link, timeout_s: float, *, is_shared: bool = False) -> None:
+    def __init__(self, link: "Link | Peer", timeout_s: float, *, is_shared: bool = False) -> None:
         self._link, self._timeout_s, self._is_shared = link, timeout_s, is_shared
         self._opening = {"reset": True} if is_shared else {}
 

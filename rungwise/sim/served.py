@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rungwise.core.errors import RungwiseError
 from rungwise.sim.environment import Observation, TabletopEnv, Task
 
 # Wide enough to change no action, so that it scores as the local simulator does.
@@ -32,6 +33,8 @@ class SimulatedArm:
         _, self._metrics = built.reset(seed=seed)
 
     def observation(self, image_px: int | None) -> Observation:
+        if not hasattr(self, "_env"):
+            raise RungwiseError("The simulator has no scene until a tabletop benchmark sets one.")
         return self._env.observation(image_px)
 
     def step(self, action: NDArray[np.float64]) -> bool:

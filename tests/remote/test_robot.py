@@ -33,7 +33,7 @@ class Point:
 
     def __init__(self):
         self.actions, self.resets, self.stopped = [], 0, threading.Event()
-        self.on_step = lambda: None
+        self.position, self.on_step = np.zeros(3), lambda: None
 
     def reset(self, task, seed):
         self.position, self.resets = np.array([0, 0, 0.1]), self.resets + 1
@@ -159,7 +159,8 @@ def test_one_run_holds_the_robot_through_faults_and_its_parting_stops_and_frees_
 
 def test_the_operator_allows_each_reset_and_gives_each_verdict(tmp_path, monkeypatch, capsys):
     # A success; a failure, after an unclear answer; a skip; a void; and then nobody.
-    monkeypatch.setattr("sys.stdin", io.StringIO("y\ny\ny\n" "y\ny\n\nNo\n" "s\n" "y\ny\nv\n"))  # fmt: skip
+    answers = ["y", "y", "y", *["y", "y", "", "No"], "s", *["y", "y", "v"]]
+    monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(answers)))
     with station(Operator(), watchdog_s=60) as arm, stranger(lambda _: [RIGHT]) as policy:
         settings = {"env": "robot", "instruction": "Wave.\x1b[2J", "episodes": 5, "max_steps": 2}
         result = run(GYM, tmp_path, policy.address, robot={"address": arm.address}, **settings)
@@ -198,6 +199,22 @@ def test_a_fault_mid_episode_stops_the_arm_and_only_that_episode_is_redone(tmp_p
         assert (struck, arm.stopped.is_set()) == ([False], True)
         assert statuses(run(GYM, tmp_path, policy.address, robot=robot, **settings)) == ["ok"] * 2
     assert (arm.resets, np.isfinite(arm.actions).all()) == (3, True)
+
+
+def test_a_policy_that_is_slow_to_start_or_dead_troubles_no_robot(tmp_path, monkeypatch):
+    def reply(seen):
+        resets.append(arm.resets)
+        return [RIGHT]
+
+    monkeypatch.setattr("rungwise.remote.link._PAUSE_S", 0)
+    resets, settings = [], {"env": "robot", "instruction": "Wave.", "max_steps": 1}
+    with station(watchdog_s=60) as arm:
+        with stranger(reply) as policy:
+            run(GYM, tmp_path, policy.address, robot={"address": arm.address}, **settings)
+        dead = run(
+            GYM, tmp_path, policy.address, robot={"address": arm.address}, episodes=3, **settings
+        )
+    assert (resets, statuses(dead), arm.resets) == ([0, 1, 2], ["ok", "ok", "error"], 2)
 
 
 def test_a_real_arm_is_not_served_without_a_workspace(bench):

@@ -1,14 +1,15 @@
 """The stages `environment` and `rollouts`. Every model meets the same seeds."""
 
-import base64
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from rungwise.benchmarks.gym.hosts import Opener, description, opened
-from rungwise.benchmarks.gym.settings import GymSettings
+from rungwise.benchmarks.gym.settings import ROBOT, GymSettings
 from rungwise.benchmarks.gym.stages import STARTS_REPEAT, playing_identity
 from rungwise.core.errors import ModelUnavailableError, RungwiseError, UsageError
 from rungwise.core.findings import Finding
@@ -17,8 +18,10 @@ from rungwise.core.stage import Step
 from rungwise.policies.outside.player import Body, Player, playing
 from rungwise.remote import AttemptError
 from rungwise.remote.attempts import attempted
-from rungwise.remote.environment import RemoteEnv
+from rungwise.remote.environment import Observation, Outcome, RemoteEnv
 from rungwise.remote.link import Message
+from rungwise.remote.robot.limits import ARM_SIZE
+from rungwise.remote.robot.records import keep_videos
 
 ENVIRONMENT_FILE, ROLLOUTS_FILE = "environment.json", "rollouts.json"
 _ANY_PX = 224
@@ -57,13 +60,8 @@ def build_rollouts(step: Step[GymSettings]) -> None:
     with opened(evaluation, described) as open_env, ExitStack() as held:
         episodes = _Episodes(step, open_env, held)
         entries = attempted(step, identity, starts, episodes.play, "rolling out")
-    rows: list[dict[str, Any]] = []
-    for key, start in starts.items():
-        row = {"task": start.task["name"], "seed": start.seed, **entries[key]}
-        if video := row.pop("video", None):
-            row["video"] = f"videos/{len(rows)}.mp4"
-            step.out.path(row["video"]).write_bytes(base64.b64decode(video))
-        rows.append(row)
+    rows = [{"task": s.task["name"], "seed": s.seed, **entries[key]} for key, s in starts.items()]
+    keep_videos(step.out, rows)
     notes = dict.fromkeys(note for player in episodes.players.values() for note in player.notes)
     step.out.write_json(ROLLOUTS_FILE, {"rows": rows, "notes": list(notes)})
     step.out.metadata |= {"episodes": len(rows), "steps": sum(r.get("steps", 0) for r in rows)}
@@ -75,37 +73,45 @@ class _Episodes:
         self.players: dict[tuple[int, tuple[str, ...]], Player] = {}
 
     def play(self, start: Start) -> dict[str, Any]:
-        env, model = self._open_env(start.task, start.is_filmed), self._evaluation.model
-        env.reset(seed=start.seed)
+        self._env = env = self._open_env(start.task, start.is_filmed)
+        try:
+            advance, is_over = self._begin(start), False
+            while not is_over:
+                _, _, is_over, _, metrics = advance()
+        except AttemptError:
+            env.stop()
+            raise
+        told = {"instruction": env.start.instruction, "steps": env.steps, "video": env.video()}
+        return {"metrics": metrics, **told}
+
+    def _begin(self, start: Start) -> Callable[[], Outcome]:
+        env, model = self._env, self._evaluation.model
+        if self._evaluation.settings.env == ROBOT:
+            # The policy loads first, while no operator waits and no watchdog runs.
+            seen = env.observation(_ANY_PX)
+            policy = self._player(ARM_SIZE * sum(key.endswith("_eef_pos") for key in seen), seen)
+            policy.start(start.task["instruction"], start.seed)
+            env.reset(seed=start.seed)
+            return lambda: env.step(policy.act(env.observation))
+        seen, _ = env.reset(seed=start.seed)
         if model.spec == "expert" and not env.start.has_expert:
             raise ModelUnavailableError(
                 f"{start.task['name']} has no expert. An environment gives one by a method "
                 "`expert_action()`."
             )
-        is_over = False
-        try:
-            policy = None if model.is_reference else self._policy(env, start)
-            while not is_over:
-                outcome = (
-                    env.step(policy.act(env.observation)) if policy else env.step_by(model.spec)
-                )
-                _, _, is_over, _, metrics = outcome
-        finally:
-            if not is_over:
-                env.stop()
-        told = {"instruction": env.start.instruction, "steps": env.steps, "video": env.video()}
-        return {"metrics": metrics, **told}
+        if model.is_reference:
+            return partial(env.step_by, model.spec)
+        policy = self._player(env.start.action_size, seen)
+        policy.start(env.start.instruction, start.seed)
+        return lambda: env.step(policy.act(env.observation))
 
-    def _policy(self, env: RemoteEnv, start: Start) -> Player:
+    def _player(self, action_size: int, seen: Observation) -> Player:
         """Rungs with other spaces each get a player, and so a check, of their own."""
-        seen = env.observation(None)
-        spaces = (env.start.action_size, tuple(seen))
+        spaces = (action_size, tuple(seen))
         if spaces not in self.players:
-            body = Body(env.start.action_size, "libero" if "robot0_eef_quat" in seen else "native")
-            player = playing(self._evaluation, body, lambda px: self._example.observation(px))
+            body = Body(action_size, "libero" if "robot0_eef_quat" in seen else "native")
+            player = playing(self._evaluation, body, lambda px: self._env.observation(px))
             self.players[spaces] = self._held.enter_context(player)
-        self._example = env
-        self.players[spaces].start(env.start.instruction, start.seed)
         return self.players[spaces]
 
 

@@ -6,11 +6,11 @@ from typing import Any
 from rungwise.benchmarks.gym.rollouts import ENVIRONMENT_FILE, ROLLOUTS_FILE
 from rungwise.benchmarks.gym.settings import GymSettings
 from rungwise.core.fingerprint import fingerprint
-from rungwise.core.replays import INSTRUCTION, ROLLOUT
+from rungwise.core.replays import INSTRUCTION
 from rungwise.core.stage import Step
 from rungwise.core.trials import Detail, Scope, Stratum, Trial
 from rungwise.remote.attempts import ERROR, error_notes
-from rungwise.remote.robot.claim import LIMITED_STEPS, on_robot
+from rungwise.remote.robot.records import filmed, on_robot
 
 _SAMPLE = "sample.py:Reach"
 _NO_SUCCESS = (
@@ -20,36 +20,33 @@ _NO_SUCCESS = (
 
 def score(step: Step[GymSettings]) -> tuple[list[Trial], Scope]:
     described = step.inputs["environment"].read_json(ENVIRONMENT_FILE)
-    played = step.inputs["rollouts"].read_json(ROLLOUTS_FILE)
+    rollouts = step.inputs["rollouts"]
+    played = rollouts.read_json(ROLLOUTS_FILE)
     order = {task["name"]: number for number, task in enumerate(described["tasks"])}
-    trials = [_trial(step, row, order[row["task"]]) for row in played["rows"]]
+    trials = [
+        filmed(_trial(step, row, number, order[row["task"]]), rollouts, number, step.out)
+        for number, row in enumerate(played["rows"])
+    ]
     notes = [*played["notes"], *error_notes(row[ERROR] for row in played["rows"] if ERROR in row)]
     answered = [trial for trial in trials if trial.status == "ok"]
     if any("success" not in trial.metrics for trial in answered):
         notes += [_NO_SUCCESS] if step.settings.rank_by == "success" else []
-    if step.settings.videos and answered and not any("video" in row for row in played["rows"]):
+    if step.settings.videos and answered and list(rollouts.manifest.files) == [ROLLOUTS_FILE]:
         notes.append("There are no videos: the environment gave no picture.")
     scope = _scope(
         step, described, notes, is_whole=len(trials) == len(order) * step.settings.episodes
     )
     if "robot" in described:
-        limited, steps = (sum(t.usage[key] for t in answered) for key in (LIMITED_STEPS, "steps"))
-        scope = on_robot(scope, described["robot"], limited, steps)
+        scope = on_robot(scope, described["robot"], trials)
     return trials, scope
 
 
-def _trial(step: Step[GymSettings], row: Mapping[str, Any], rung_order: int) -> Trial:
+def _trial(step: Step[GymSettings], row: Mapping[str, Any], record: int, rung_order: int) -> Trial:
     metrics, enough = dict(row.get("metrics", {})), step.settings.success_return
     if enough is not None and "return" in metrics:
         metrics["success"] = float(metrics["return"] >= enough)
-    usage = {"steps": row["steps"]} if "steps" in row else {}
-    if LIMITED_STEPS in metrics:
-        usage[LIMITED_STEPS] = metrics.pop(LIMITED_STEPS)
     told = {INSTRUCTION: row.get("instruction"), "Error": row.get(ERROR)}
     details = [Detail(label=label, text=text) for label, text in told.items() if text]
-    if name := row.get("video"):
-        step.out.path(name).write_bytes(step.inputs["rollouts"].path(name).read_bytes())
-        details.append(Detail(label=ROLLOUT, text=name, kind="video"))
     return Trial(
         item=f"{row['task']}, seed {row['seed']}",
         cluster=f"seed {row['seed']}",  # variants of one environment may start alike from it
@@ -57,7 +54,8 @@ def _trial(step: Step[GymSettings], row: Mapping[str, Any], rung_order: int) -> 
         metrics=metrics,
         rung=row["task"],
         rung_order=rung_order,
-        usage=usage,
+        usage={"steps": row["steps"]} if "steps" in row else {},
+        record=str(record),
         details=details,
     )
 

@@ -3,7 +3,6 @@
 They meet the same start states as any others, but go one at a time, and may end in an error.
 """
 
-import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -28,15 +27,14 @@ from rungwise.benchmarks.libero.rollouts import Player as BatchPlayer
 from rungwise.benchmarks.libero.settings import MODELS, LiberoSettings
 from rungwise.benchmarks.libero.stages import live_identity, simulating_identity
 from rungwise.benchmarks.libero.tasks import RUNGS
-from rungwise.core.replays import INSTRUCTION, ROLLOUT
+from rungwise.core.replays import INSTRUCTION
 from rungwise.core.stage import Step
 from rungwise.core.trials import Detail, Scope, Trial
 from rungwise.policies.outside import is_outside
 from rungwise.policies.outside.player import ACTIONS, Body, Player, playing
 from rungwise.policies.outside.translation import Seen
-from rungwise.remote import AttemptError
 from rungwise.remote.attempts import ERROR, attempted, error_notes
-from rungwise.remote.robot.claim import LIMITED_STEPS, on_robot
+from rungwise.remote.robot.records import filmed, keep_videos, on_robot
 from rungwise.sim.arm import ACTION_SIZE
 from rungwise.sim.environment import TabletopEnv
 from rungwise.training.runs import runs_of
@@ -47,8 +45,7 @@ LIVE_FILE = "live.json"  # the errors, the notes and the robot
 def build_rollouts(step: Step[LiberoSettings]) -> None:
     evaluation, local, live = step.evaluation, Simulator.of(step), live_identity(step.evaluation)
     singles = [single for batch in planned_batches(step) for single in _one_by_one(batch)]
-    jobs, errors = {single.key: single for single in singles}, []
-    rows: list[tuple[dict[str, Any], Episode]] = []
+    jobs, rows = {single.key: single for single in singles}, list[dict[str, Any]]()
 
     def example(image_px: int | None) -> Seen:
         return _look(local.start(singles[0].task.problem, 0), image_px)
@@ -60,23 +57,19 @@ def build_rollouts(step: Step[LiberoSettings]) -> None:
             player = _player(step, run, singles, stage, outsider)
             own = {"player": run or (evaluation.model.kind, VERSIONS["demonstrations"])}
             identity = simulating_identity(evaluation) | own | live
-            entries = attempted(step, identity, jobs, partial(_entry, player, stage), "rolling out")
+            entries = attempted(
+                step, identity, jobs, partial(_entry, player), "rolling out", arm.stop
+            )
             for single in singles:
-                entry = entries[single.key]
-                row = {"task": single.task.name, "condition": single.condition}
-                place = {**row, "sample": single.samples[0], "train_seed": train_seed}
-                if ERROR in entry:
-                    errors.append(place | entry)
-                    continue
-                if "video" in entry:
-                    step.out.path(_video_of(len(rows))).write_bytes(
-                        base64.b64decode(entry["video"])
-                    )
-                rows.append((place, Episode.from_json(entry)))
+                place = {"task": single.task.name, "condition": single.condition}
+                which = {"sample": single.samples[0], "train_seed": train_seed}
+                rows.append({**place, **which, **entries[single.key]})
+    errors, rows = [row for row in rows if ERROR in row], [row for row in rows if ERROR not in row]
+    keep_videos(step.out, rows)
     names = ("task", "condition", "sample", "train_seed")
-    columns = {name: [place[name] for place, _ in rows] for name in names}
-    write_episodes(step.out, [episode for _, episode in rows], **columns)
-    check_starts(step.out, [(place["task"], episode.start_faults) for place, episode in rows])
+    columns = {name: [row[name] for row in rows] for name in names}
+    write_episodes(step.out, [Episode.from_json(row) for row in rows], **columns)
+    check_starts(step.out, [(row["task"], row["faults"]) for row in rows])
     told = {"errors": errors, "notes": outsider.notes, "robot": live.get("remote")}
     step.out.write_json(LIVE_FILE, told)
 
@@ -87,9 +80,9 @@ def score(step: Step[LiberoSettings]) -> tuple[list[Trial], Scope]:
     stand_in = scope.stand_in if step.evaluation.model.kind in MODELS else STAND_IN
     scope = scope.model_copy(update={"notes": notes, "stand_in": stand_in})
     if live["robot"]:
-        limited = sum(trial.metrics[LIMITED_STEPS] for trial in trials)
-        scope = on_robot(scope, live["robot"], limited, sum(t.usage["steps"] for t in trials))
-        trials = [_as_filmed(step, trial) for trial in trials]
+        rollouts = step.inputs["rollouts"]
+        trials = [filmed(trial, rollouts, int(trial.record), step.out) for trial in trials]
+        scope = on_robot(scope, live["robot"], trials)
     tasks = {task.name: task for task in selection_of(step).evaluated}
     for row in live["errors"]:
         task = tasks[row["task"]]
@@ -160,26 +153,5 @@ def _repeat_reference(spec: str, stage: Simulator, single: Batch) -> list[Episod
     return [Play(stage, single.task.problem, planned.seed).finish(actions)]
 
 
-def _entry(player: BatchPlayer, stage: Simulator, single: Batch) -> dict[str, Any]:
-    try:
-        return player(single)[0].to_json()
-    except AttemptError:
-        (stage.arm or stage.robot).stop()
-        raise
-
-
-def _as_filmed(step: Step[LiberoSettings], trial: Trial) -> Trial:
-    """With the robot's own video, since a replay in the simulator is not what happened."""
-    rollouts, name = step.inputs["rollouts"], _video_of(int(trial.record))
-    details = [detail for detail in trial.details if detail.kind != "video"]
-    step.out.path(name).unlink(missing_ok=True)
-    if name in rollouts:
-        step.out.path(name).write_bytes(rollouts.path(name).read_bytes())
-        details.append(Detail(label=ROLLOUT, text=name, kind="video"))
-    metrics = dict(trial.metrics)
-    usage = {**trial.usage, LIMITED_STEPS: metrics.pop(LIMITED_STEPS)}
-    return replace(trial, metrics=metrics, usage=usage, details=details)
-
-
-def _video_of(record: int) -> str:
-    return f"videos/{record}.mp4"
+def _entry(player: BatchPlayer, single: Batch) -> dict[str, Any]:
+    return player(single)[0].to_json()

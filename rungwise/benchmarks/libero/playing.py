@@ -1,9 +1,8 @@
 """Episodes: playing them, replaying them, and keeping them. An episode is a seed and actions."""
 
-import base64
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -22,13 +21,13 @@ from rungwise.sim import Robot
 from rungwise.sim.arm import ACTION_SIZE
 from rungwise.sim.environment import TabletopEnv
 from rungwise.sim.poses import Floats
+from rungwise.sim.recording import journalled as journalled
+from rungwise.sim.recording import on_grid, packed, unpacked
 
 if TYPE_CHECKING:
     from rungwise.remote.robot.claim import Claim
 
 EPISODES_FILE = "episodes.parquet"
-Job = TypeVar("Job")
-_GRID = 1000  # actions are rounded to thousandths as they are taken, so that replays are exact
 
 
 @dataclass(frozen=True)
@@ -69,21 +68,17 @@ class Episode:
     video: str | None = None  # from a remote robot, as `RemoteEnv.video` gives it
 
     def to_json(self) -> dict[str, Any]:
-        both = np.rint(_GRID * np.stack([self.actions, self.intended])).astype("<i2")
-        text = base64.b64encode(both.tobytes()).decode()
         return {
             "seed": self.seed,
-            "both": text,
+            "both": packed(np.stack([self.actions, self.intended])),
             "metrics": self.metrics,
             "faults": self.start_faults,
         } | ({"video": self.video} if self.video else {})
 
     @classmethod
     def from_json(cls, entry: Mapping[str, Any]) -> "Episode":
-        both = np.frombuffer(base64.b64decode(entry["both"]), "<i2").reshape(2, -1, ACTION_SIZE)
-        return cls(
-            entry["seed"], both[0] / _GRID, both[1] / _GRID, entry["metrics"], entry["faults"]
-        )
+        taken, intended = np.split(unpacked(entry["both"], ACTION_SIZE), 2)
+        return cls(entry["seed"], taken, intended, entry["metrics"], entry["faults"])
 
 
 class Play:
@@ -100,8 +95,8 @@ class Play:
         self._metrics: dict[str, float] = {}
 
     def take(self, action: NDArray[Any], noise: Floats | float = 0) -> None:
-        intended = _on_grid(action)
-        taken = _on_grid(intended + noise)
+        intended = on_grid(action)
+        taken = on_grid(intended + noise)
         _, _, is_done, out_of_time, self._metrics = self.env.step(taken)
         self._steps.append((taken, intended))
         self.is_over = is_done or out_of_time
@@ -116,26 +111,6 @@ class Play:
         taken, intended = np.array(self._steps).swapaxes(0, 1)
         video = self._remote.video() if self._remote else None
         return Episode(self.seed, taken, intended, self._metrics, self._start_faults, video)
-
-
-def journalled(
-    step: Step[LiberoSettings],
-    identity: Mapping[str, Any],
-    jobs: Mapping[str, Job],
-    work: Callable[[Job], dict[str, Any]],
-    label: str,
-) -> dict[str, Any]:
-    """Each job's outcome by its key. Only what no earlier run has finished is worked on."""
-    with step.journal(identity) as journal:
-        entries = journal.read(jobs)
-        missing = [key for key in jobs if key not in entries]
-        outcomes = step.resources.get(Robot).map(work, [jobs[key] for key in missing])
-        with step.resources.progress.task(label, len(jobs), len(entries)) as advance:
-            for key, outcome in zip(missing, outcomes, strict=True):
-                journal.append(key, outcome)
-                entries[key] = outcome
-                advance(1)
-    return entries
 
 
 def write_episodes(out: Draft, episodes: Sequence[Episode], **columns: Sequence[Any]) -> None:
@@ -159,7 +134,7 @@ def read_episodes(artifact: Artifact) -> Iterator[tuple[dict[str, Any], Episode]
     table = artifact.read_table(EPISODES_FILE)
     rows = table.drop_columns(["actions", "intended"]).to_pylist()
     for row, *cells in zip(rows, table["actions"], table["intended"], strict=True):
-        taken, intended = (_on_grid(cell.values.flatten().to_numpy()) for cell in cells)
+        taken, intended = (on_grid(cell.values.flatten().to_numpy()) for cell in cells)
         shape = (-1, ACTION_SIZE)
         yield (
             row,
@@ -172,8 +147,3 @@ def check_starts(out: Draft, faults: Sequence[tuple[str, Mapping[str, str]]]) ->
     for check, code in ((STARTS_AS_STATED, "start-differs"), (STARTS_UNSOLVED, "solved-at-start")):
         causes = {name: found[code] for name, found in faults if code in found}
         out.record_check(check.name, [Finding("error", code, *each) for each in causes.items()])
-
-
-def _on_grid(action: NDArray[Any]) -> Floats:
-    rounded: Floats = np.rint(np.minimum(np.maximum(action, -1), 1) * _GRID, dtype=float) / _GRID
-    return rounded

@@ -40,10 +40,10 @@ from rungwise.policies.outside.translation import (
 from rungwise.remote.child import Child
 from rungwise.remote.client import Socket
 from rungwise.remote.link import AttemptError, Link, Message, NoAnswerError, Peer
+from rungwise.remote.robot.limits import ARM_SIZE
 
 ACTIONS = "actions"
-_ARM_SIZE = 7
-_FIRST_REPLY_S = 5  # times the usual: JAX compiles a policy when it is first called
+_FIRST_REPLY_TIMEOUTS = 5  # JAX compiles a policy when it is first called
 # Like a `Look`, with a row for each step, and `actions` if it has any.
 Demonstration = Callable[[int | None], Seen]
 
@@ -58,8 +58,8 @@ class Body:
     @property
     def grippers(self) -> slice:
         """The last value of each arm's seven, or else the last of all."""
-        is_arms = self.action_size % _ARM_SIZE == 0
-        return slice(_ARM_SIZE - 1, None, _ARM_SIZE) if is_arms else slice(-1, None)
+        is_arms = self.action_size % ARM_SIZE == 0
+        return slice(ARM_SIZE - 1, None, ARM_SIZE) if is_arms else slice(-1, None)
 
 
 @contextmanager
@@ -91,7 +91,7 @@ class Player:
             self._opening = self._opening_of(seed, demonstration)
             if not self._is_checked:
                 example = self._message(self._example(self.image_px)) | self._opening
-                self._chunk(example, _FIRST_REPLY_S * self._settings.timeout_s)
+                self._chunk(example, _FIRST_REPLY_TIMEOUTS * self._settings.timeout_s)
         except (MisfitError, AttemptError) as error:
             if isinstance(error, NoAnswerError) or self._is_checked:
                 raise AttemptError(str(error)) from None
@@ -163,7 +163,8 @@ class Player:
             return {}
         opening: dict[str, Any] = {"reset": True, "seed": seed}
         if self._wants.takes_demonstration and demonstration:
-            opening["demonstration"] = translated(self._translation, demonstration(self.image_px))
+            film = demonstration(self._wants.demonstration_px or self.image_px)
+            opening["demonstration"] = translated(self._translation, film)
         return opening
 
     def _context(self, history: Sequence[Message]) -> dict[str, Any]:
@@ -209,14 +210,16 @@ class Player:
 
 
 def translated(translation: Translation, film: Seen) -> dict[str, NDArray[Any]]:
-    """A demonstration under the policy's own keys."""
+    """A demonstration under the policy's own keys. Someone else's video has none of them."""
+    if ACTIONS not in film:
+        return dict(film)
     seen = {name: rows for name, rows in film.items() if name != ACTIONS}
     rows = [
         translation.message({name: column[row] for name, column in seen.items()}, "")
         for row in range(min(map(len, seen.values())))
     ]
     arrays = {k: np.stack([row[k] for row in rows]) for k in rows[0] if hasattr(rows[0][k], "ndim")}
-    return arrays | ({ACTIONS: film[ACTIONS]} if ACTIONS in film else {})
+    return arrays | {ACTIONS: film[ACTIONS]}
 
 
 def open_link(model: Model) -> Link:

@@ -37,6 +37,7 @@ class Served:
     from_text: Mapping[str, Embed] = field(default_factory=dict)  # inputs made from the instruction
     # For a policy that reads something else than a robot's episode: from (demonstration, text).
     read_prompt: Callable[[Seen | None, str], Prompt] | None = None
+    video_px: int | None = None  # of the frames that `read_prompt` takes, if it takes any
     demonstration: Seen | None = None  # for every episode, whatever a client sends
 
     @cached_property
@@ -48,7 +49,8 @@ class Served:
             vectors={k: len(scale.centre) for k, scale in spaces.vectors.items() if k not in made},
             history_steps=settings.history_steps,
             stride=self.stride,
-            takes_demonstration=settings.conditioner != "none" and self.demonstration is None,
+            takes_demonstration=self._reads_demonstrations and self.demonstration is None,
+            demonstration_px=self.video_px,
         )
 
     @property
@@ -64,9 +66,13 @@ class Served:
     def action_size(self) -> int:
         return self.policy.spaces.action_size // self.stride
 
+    @property
+    def _reads_demonstrations(self) -> bool:
+        return self.policy.settings.conditioner not in ("none", "caption")
+
     def shown(self, demonstration: Seen) -> "Served":
         """The same policy with a fixed prompt, which is checked at once."""
-        if self.policy.settings.conditioner == "none":
+        if not self._reads_demonstrations:
             raise RungwiseError("This policy takes no demonstration.")
         self.prompt(demonstration, "")
         return replace(self, demonstration=demonstration)
@@ -77,6 +83,8 @@ class Served:
             return self.read_prompt(demonstration, instruction)
         if settings.conditioner == "none":
             return None
+        if self.policy.spaces.cue:
+            raise RungwiseError("This policy needs its encoder. Serve it by its benchmark's name.")
         if not isinstance(demonstration, Mapping) or ACTIONS not in demonstration:
             raise RungwiseError(
                 "This policy needs a demonstration with actions. Send one under `demonstration`, "
@@ -138,14 +146,16 @@ class PolicySession:
     def __init__(self, served: Served) -> None:
         self._served = served
         self._actor: Actor | None = None
+        self._shown: Seen | None = None
+        self._told = ""
 
     def answer(self, message: Message) -> Message:
         served, began = self._served, time.perf_counter()
         instruction, count = str(message.get(PROMPT, "")), served.wants.history_steps
-        if self._actor is None or message.get("reset") or "demonstration" in message:
-            if "demonstration" in message or self._actor is None:
-                self._demonstration = served.demonstration or message.get("demonstration")
-            prompt = served.prompt(self._demonstration, instruction)
+        is_new = message.get("reset") or "demonstration" in message or instruction != self._told
+        if self._actor is None or is_new:
+            self._shown, self._told = message.get("demonstration", self._shown), instruction
+            prompt = served.prompt(served.demonstration or self._shown, instruction)
             self._actor = Actor(served.policy, prompt, [int(message.get("seed", 0))])
         history = [*message.get("history", ()), message][-count:]
         for seen in [history[0]] * (count - len(history)) + history:

@@ -18,12 +18,13 @@ Look = Callable[[int | None], Seen]  # takes the side wanted of pictures; None i
 PROMPT, LAST_ACTION = "prompt", "last_action"
 _USUAL_PX, _LIBERO_STATE_SIZE = 224, 8
 _FLIPPED_AXES = {"none": (), "mirror": (1,), "upside-down": (0,), "rotate": (0, 1)}
+_ARMS = [f"robot{n}_eef_pos,robot{n}_eef_quat,robot{n}_gripper_qpos" for n in (0, 1)]
 # What LeRobot, its simulators and our benchmarks each call the same thing.
 _SYNONYMS = (
     ("observation.images.image", "observation.image", "agentview_image", "pixels", "image"),
     ("observation.images.canvas", "image"),
     ("observation.images.wrist_image", "observation.images.image2", "robot0_eye_in_hand_image"),
-    ("observation.state", "state", "agent_pos", "agent_pos,pen_down"),
+    ("observation.state", "state", "agent_pos", "agent_pos,pen_down", _ARMS[0], ",".join(_ARMS)),
     ("agent_pos", "observation.state[0:2]"),
     ("pen_down", "observation.state[2:3]"),
 )
@@ -42,6 +43,7 @@ class Wants(BaseModel):
     keeps_history: bool = False  # it is shown every step, and so needs no `history`
     stride: PositiveInt = 1  # control steps between the observations of a history
     takes_demonstration: bool = False
+    demonstration_px: PositiveInt | None = None  # if not that of its own pictures
 
 
 @dataclass(frozen=True)

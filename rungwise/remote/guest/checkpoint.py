@@ -16,7 +16,10 @@ class Host:
 
     def __init__(self, setup: Mapping[str, Any]) -> None:
         factory, folder = import_module("lerobot.policies.factory"), setup["folder"]
+        _if_it_has("lerobot.utils.import_utils", "register_third_party_plugins")
         config = import_module("lerobot.configs.policies").PreTrainedConfig.from_pretrained(folder)
+        if getattr(config, "use_peft", False):
+            raise ValueError("it is a PEFT adapter. Merge it into its base policy first.")
         config.device = setup["device"] or config.device
         config.n_action_steps = setup["steps_per_chunk"] or getattr(config, "n_action_steps", 1)
         if hasattr(config, "pretrained_backbone_weights"):  # a download that loading overwrites
@@ -32,6 +35,7 @@ class Host:
                 "rename_observations_processor": {"rename_map": {}},
             },
         )
+        _if_it_has("lerobot.processor", "bind_relative_anchor", self._policy, self._before)
         self._pictures = set(config.image_features)
         shapes = {key: list(feature.shape) for key, feature in config.input_features.items()}
         self.greeting = {
@@ -53,9 +57,9 @@ class Host:
                 part.reset()
         with torch.inference_mode():
             if message.get("whole_chunk"):
-                steps = self._chunk([*message.get("history", ()), message]).unbind(1)
+                steps = _action_in(self._chunk([*message.get("history", ()), message])).unbind(1)
             else:
-                steps = [self._policy.select_action(self._batch(message))]
+                steps = [_action_in(self._policy.select_action(self._batch(message)))]
             actions = torch.cat([self._after(step) for step in steps])
         return {"actions": actions.float().cpu().numpy()}
 
@@ -82,3 +86,14 @@ class Host:
             is_picture = key in self._pictures
             batch[key] = values.permute(0, 3, 1, 2).contiguous() / 255 if is_picture else values
         return self._before(batch)
+
+
+def _action_in(output: Any) -> Any:
+    """Some policies give their other predictions beside it."""
+    return output["action"] if hasattr(output, "keys") else output
+
+
+def _if_it_has(module: str, function: str, *arguments: Any) -> None:
+    """A step of LeRobot's evaluation that its earlier releases lack."""
+    if step := getattr(import_module(module), function, None):
+        step(*arguments)

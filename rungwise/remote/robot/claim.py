@@ -4,13 +4,9 @@ from functools import partial
 from typing import Any
 
 from rungwise.core.errors import RungwiseError
-from rungwise.core.fingerprint import fingerprint
-from rungwise.core.trials import Scope
 from rungwise.remote.client import Socket
 from rungwise.remote.environment import RemoteEnv
 from rungwise.remote.link import AttemptError, Message, NoAnswerError, Peer
-
-LIMITED_STEPS = "limited_steps"  # beside an episode's metrics
 
 
 class Claim:
@@ -56,16 +52,3 @@ class Claim:
         if self._greeting not in (None, greeting):
             raise RungwiseError(f"The robot at {self._address} changed during the run. Run again.")
         self._greeting = greeting
-
-
-def on_robot(scope: Scope, robot: Message, limited_steps: float, steps: float) -> Scope:
-    """The scope of trials that were played on the robot with this greeting."""
-    limits = robot["limits"]
-    judge = "An operator" if robot["has_operator"] else "The simulator"
-    note = (
-        f"Played on the remote robot '{robot['name']}', at up to {limits['speed_m_per_s']:g} m/s. "
-        f"{judge} set each scene and judged success. Its limits changed {limited_steps:,.0f} of "
-        f"{steps:,.0f} actions."
-    )
-    digest = fingerprint([scope.data_digest, robot])
-    return scope.model_copy(update={"data_digest": digest, "notes": [*scope.notes, note]})

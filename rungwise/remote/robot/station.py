@@ -15,6 +15,7 @@ from rungwise.remote.guest.spaces import is_picture
 from rungwise.remote.link import AttemptError, Message
 from rungwise.remote.robot.limits import ARM_SIZE, STEPS_PER_S, Limits
 from rungwise.remote.robot.operator import Operator
+from rungwise.remote.robot.records import LIMITED_STEPS
 from rungwise.remote.server import Service
 
 _VIDEO_PX, _LARGEST_PX = 256, 1024
@@ -152,7 +153,7 @@ class Turn:
             metrics["success"] = float(operator.judge(self._instruction))
             # A stricter kind of success, such as `strict_success`, cannot outlive a refusal.
             metrics |= {k: v * metrics["success"] for k, v in metrics.items() if "success" in k}
-        return metrics | {"limited_steps": float(self._limited_steps)}
+        return metrics | {LIMITED_STEPS: float(self._limited_steps)}
 
     def _feed_watchdog(self) -> None:
         if self._watchdog:

@@ -186,8 +186,9 @@ def test_a_lerobot_checkpoint_is_normalised_and_reset_for_each_episode(
 ):
     site = tmp_path / "site"
     files = {"lerobot/configs/policies.py": STAND_IN, "lerobot/policies/factory.py": STAND_IN}
+    files |= {"lerobot/processor.py": "", "lerobot/utils/import_utils.py": ""}
     for name, text in {**files, "lerobot-0.dist-info/METADATA": "Version: 0"}.items():
-        (site / name).parent.mkdir(parents=True)
+        (site / name).parent.mkdir(parents=True, exist_ok=True)
         (site / name).write_text(text)
     monkeypatch.setenv("PYTHONPATH", str(site))
     settings = {**ONE, "max_steps": 3}
