@@ -7,7 +7,7 @@ With no model, the last three are empty.
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rungwise.benchmarks.ig10k.settings import REPOSITORY, Ig10kSettings
 from rungwise.benchmarks.ig10k.stages import STAGES
@@ -22,6 +22,9 @@ from rungwise.core.sections import Section
 from rungwise.core.stage import Evaluation, Stage
 from rungwise.episodes.settings import HUB_PREFIX, SAMPLE, hub_source
 from rungwise.policies import imitators
+
+if TYPE_CHECKING:
+    from rungwise.policies.outside.serving import Served
 
 _SET_FOLDERS = ("human_H*", "robot_H*", "L?_TwoRobot*")
 
@@ -78,6 +81,11 @@ class Ig10k(Benchmark[Ig10kSettings]):
         from rungwise.benchmarks.ig10k.page import data_card
 
         return [data_card(results[0])]
+
+    def served(self, evaluation: Evaluation[Ig10kSettings], run: str) -> "Served":
+        from rungwise.policies.outside.cued import served_imitator
+
+        return served_imitator(evaluation, run, imitators.VARIANTS.get(evaluation.model.spec))
 
     def export(self, result: Result, folder: Path, resources: Resources) -> None:
         from rungwise.benchmarks.ig10k.episodes import export_sound

@@ -1,8 +1,8 @@
 """The benchmark's declaration."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rungwise.benchmarks.imitator.claims import CLAIMS
 from rungwise.benchmarks.imitator.declarations import METRICS, REPLAY
@@ -19,9 +19,11 @@ from rungwise.episodes.settings import HUB_PREFIX, hub_source
 from rungwise.policies import imitators, outside
 
 if TYPE_CHECKING:
+    from rungwise.benchmarks.imitator.world.environment import ImitatorEnv
     from rungwise.core.replays import Replay
     from rungwise.core.results import Result
     from rungwise.core.sections import Section
+    from rungwise.policies.outside.serving import Served
 
 
 class Imitator(Benchmark[ImitatorSettings]):
@@ -67,7 +69,21 @@ class Imitator(Benchmark[ImitatorSettings]):
         from rungwise.benchmarks.imitator.films import replays
 
         artifacts = {stage: result.artifact(stage) for stage in ROLLOUTS_OF.values()}
+        if any("remote" in each.manifest.identity for each in artifacts.values()):
+            return super().replays(result, resources)  # the robot's own videos
         return replays(Evaluation(self, result.request, resources), artifacts)
+
+    def served(self, evaluation: Evaluation[ImitatorSettings], run: str) -> "Served":
+        from rungwise.policies.outside.cued import served_imitator
+
+        return served_imitator(
+            evaluation, run, variant_of(evaluation.model), evaluation.settings.stride
+        )
+
+    def task_from(self, described: Mapping[str, Any]) -> "ImitatorEnv":
+        from rungwise.benchmarks.imitator.on_robot import environment_from
+
+        return environment_from(described)
 
     def export(self, result: "Result", folder: Path, resources: Resources) -> None:
         from rungwise.benchmarks.imitator.export import export

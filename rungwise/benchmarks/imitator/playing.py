@@ -4,30 +4,33 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rungwise.benchmarks.imitator.on_robot import described
 from rungwise.benchmarks.imitator.protocol import Attempt
 from rungwise.benchmarks.imitator.view import ACTION_SIZE, seen_by_policy
 from rungwise.benchmarks.imitator.world.environment import ImitatorEnv
 from rungwise.benchmarks.imitator.world.playing import IDLE, replay_actions
 from rungwise.core.compute import Compute
-from rungwise.sim.recording import on_grid, packed
+from rungwise.remote.environment import RemoteEnv
+from rungwise.sim.recording import on_grid, packed, unpacked
 
 if TYPE_CHECKING:
     from rungwise.policies.policy import Policy
+    from rungwise.remote.robot.claim import Claim
 
 Entry = dict[str, Any]  # `outcomes`: one for each attempt, with its `actions` and `metrics`
 
 
 class Play:
-    def __init__(self, attempt: Attempt, max_steps: int | None) -> None:
-        self.env, self.is_over = (
-            ImitatorEnv(attempt.cell, image_px=None, max_steps=max_steps),
-            False,
-        )
+    def __init__(self, attempt: Attempt, max_steps: int | None, arm: "Claim | None" = None) -> None:
+        cell, limit, self.is_over = attempt.cell, max_steps or attempt.cell.max_steps, False
+        remote = arm and arm.environment(described(cell, limit), image_px=None, max_steps=limit)
+        # A remote one lacks the simulator's state, which only the expert reads.
+        self.env = cast(ImitatorEnv, remote or ImitatorEnv(cell, image_px=None, max_steps=limit))
         _, self._metrics = self.env.reset(seed=attempt.seed)
         self.actions: list[NDArray[np.float64]] = []
 
@@ -43,11 +46,22 @@ class Play:
 
     @property
     def outcome(self) -> dict[str, Any]:
-        return {"actions": packed(np.array(self.actions)), "metrics": self._metrics}
+        filmed = {"video": self.env.video()} if isinstance(self.env, RemoteEnv) else {}
+        return {"actions": packed(np.array(self.actions)), "metrics": self._metrics, **filmed}
 
 
 def play_scripted(spec: str, max_steps: int | None, attempts: Sequence[Attempt]) -> Entry:
     return {"outcomes": [Play(a, max_steps).finish(_script(spec, a)) for a in attempts]}
+
+
+def repeat_scripted(
+    spec: str, max_steps: int | None, arm: "Claim", attempts: Sequence[Attempt]
+) -> Entry:
+    """A script plays in the simulator, and the remote robot repeats what it did there."""
+    (planned,) = play_scripted(spec, max_steps, attempts)["outcomes"]
+    motion = iter(unpacked(planned["actions"], ACTION_SIZE))
+    still = np.zeros(ACTION_SIZE)
+    return {"outcomes": [Play(attempts[0], max_steps, arm).finish(lambda _: next(motion, still))]}
 
 
 def _script(spec: str, attempt: Attempt) -> Callable[[Play], NDArray[Any]]:
@@ -69,6 +83,7 @@ class TrainedPlayer:
     cues: Mapping[str, NDArray[np.float32]]  # by task; empty for a policy that is told nothing
     compute: Compute
     max_steps: int | None
+    arm: "Claim | None" = None
 
     def __call__(self, attempts: Sequence[Attempt]) -> Entry:
         from rungwise.policies.actor import Actor
@@ -79,7 +94,7 @@ class TrainedPlayer:
             prompt = as_prompt(np.stack([self.cue_for(attempt) for attempt in attempts]))
         side_px = next((height for height, _ in policy.spaces.images.values()), None)
         actor = Actor(policy, prompt, [attempt.seed for attempt in attempts])
-        plays = [Play(attempt, self.max_steps) for attempt in attempts]
+        plays = [Play(attempt, self.max_steps, self.arm) for attempt in attempts]
         looks: dict[int, dict[str, NDArray[Any]]] = {}
         plan: list[NDArray[np.float32]] = []
         while active := {n: play for n, play in enumerate(plays) if not play.is_over}:

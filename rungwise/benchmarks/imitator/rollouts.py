@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,7 +15,13 @@ from rungwise.benchmarks.imitator import world
 from rungwise.benchmarks.imitator.clips import clips_of
 from rungwise.benchmarks.imitator.cues import TEST_FILE, cues_in
 from rungwise.benchmarks.imitator.declarations import Regime
-from rungwise.benchmarks.imitator.playing import Entry, Play, TrainedPlayer, play_scripted
+from rungwise.benchmarks.imitator.playing import (
+    Entry,
+    Play,
+    TrainedPlayer,
+    play_scripted,
+    repeat_scripted,
+)
 from rungwise.benchmarks.imitator.protocol import (
     Attempt,
     attempts_of,
@@ -31,6 +38,8 @@ from rungwise.core.stage import Step
 from rungwise.policies.imitators import acting_settings
 from rungwise.policies.outside.player import Body, playing
 from rungwise.remote.attempts import ERROR, attempted
+from rungwise.remote.robot.claim import Claim
+from rungwise.remote.robot.records import keep_videos
 from rungwise.sim import Robot
 from rungwise.sim.recording import journalled, unpacked
 from rungwise.training.runs import folder_of, runs_of
@@ -58,22 +67,11 @@ class Rollout:
 
 
 def build_rollouts(step: Playing, regime: Regime) -> None:
-    run, rows = step.evaluation, list[dict[str, Any]]()
+    run, robot = step.evaluation, step.resources.get(Robot)
     groups = list(attempts_of(run, regime)) if regime in regimes_of(run) else []
-    step.resources.get(Robot).refuse_remote(run.benchmark.name)
-    if is_scripted(run.model):
-        work = partial(play_scripted, run.model.spec, step.settings.max_steps)
-        rows += _played(step, _batches(groups, _AT_ONCE), work, journalled, regime)
-    elif variant := variant_of(run.model):
-        acting = tuple(acting_settings(step.settings, variant).items())
-        cues, compute = cues_in(step.inputs["cues"], TEST_FILE), step.resources.compute
-        for seed, weights in runs_of(step.inputs[POLICY_OF[regime]]).items():
-            folder = folder_of(run.store, weights)
-            player = TrainedPlayer(folder, acting, cues, compute, step.settings.max_steps)
-            made = _played(step, _batches(groups, _AT_ONCE), player, journalled, regime, weights)
-            rows += [row | {"train_seed": seed} for row in made]
-    elif groups:
-        rows += _played_outside(step, _batches(groups, 1), regime)
+    with robot.claimed_remote() if robot.address and groups else nullcontext() as arm:
+        rows = _rows(step, regime, groups, arm)
+    keep_videos(step.out, rows)
     step.out.write_table(ROLLOUTS_FILE, pa.Table.from_pylist(rows, _SCHEMA))
     step.out.metadata["rollouts"] = len(rows)
 
@@ -88,6 +86,29 @@ def rollouts_in(artifact: Artifact) -> Iterator[Rollout]:
             dict(row["metrics"] or ()),
             row[ERROR],
         )
+
+
+def _rows(
+    step: Playing, regime: Regime, groups: Sequence[Batch], arm: Claim | None
+) -> list[dict[str, Any]]:
+    run, max_steps, rows = step.evaluation, step.settings.max_steps, list[dict[str, Any]]()
+    batches = _batches(groups, 1 if arm else _AT_ONCE)
+    keeping = partial(attempted, on_error=arm.stop) if arm else journalled
+    if is_scripted(run.model):
+        script = partial(repeat_scripted, run.model.spec, max_steps, arm) if arm else None
+        work = script or partial(play_scripted, run.model.spec, max_steps)
+        rows += _played(step, batches, work, keeping, regime)
+    elif variant := variant_of(run.model):
+        acting = tuple(acting_settings(step.settings, variant).items())
+        cues, compute = cues_in(step.inputs["cues"], TEST_FILE), step.resources.compute
+        for seed, weights in runs_of(step.inputs[POLICY_OF[regime]]).items():
+            folder = folder_of(run.store, weights)
+            player = TrainedPlayer(folder, acting, cues, compute, max_steps, arm)
+            made = _played(step, batches, player, keeping, regime, weights)
+            rows += [row | {"train_seed": seed} for row in made]
+    elif groups:
+        rows += _played_outside(step, _batches(groups, 1), regime, arm)
+    return rows
 
 
 def _batches(groups: Sequence[Batch], size: int) -> list[Batch]:
@@ -121,7 +142,7 @@ def _played(
 
 
 def _played_outside(
-    step: Playing, batches: Sequence[Batch], regime: Regime
+    step: Playing, batches: Sequence[Batch], regime: Regime, arm: Claim | None
 ) -> list[dict[str, Any]]:
     """It is sent the caption as its instruction, and the video if it asks for a demonstration."""
     clips, settings = clips_of(step.evaluation), step.settings
@@ -136,9 +157,10 @@ def _played_outside(
                 return {VIDEO_KEY: frames}
 
             policy.start(world.TASKS[attempt.shown].caption, attempt.seed, video)
-            play = Play(attempt, settings.max_steps)
+            play = Play(attempt, settings.max_steps, arm)
             return {"outcomes": [play.finish(lambda _: policy.act(play.env.observation))]}
 
-        rows = _played(step, batches, work, attempted, regime)
+        keeping = partial(attempted, on_error=arm.stop) if arm else attempted
+        rows = _played(step, batches, work, keeping, regime)
         step.out.metadata["notes"] = policy.notes
     return rows

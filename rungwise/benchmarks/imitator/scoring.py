@@ -7,6 +7,7 @@ from rungwise.benchmarks.imitator import world
 from rungwise.benchmarks.imitator.clips import clips_of
 from rungwise.benchmarks.imitator.declarations import HELD_OUT_SUBSTITUTE
 from rungwise.benchmarks.imitator.films import all_rollouts, clip_film, rollout_film
+from rungwise.benchmarks.imitator.on_robot import as_filmed
 from rungwise.benchmarks.imitator.protocol import chosen, is_scripted, variant_of
 from rungwise.benchmarks.imitator.rollouts import Rollout
 from rungwise.benchmarks.imitator.settings import ImitatorSettings
@@ -53,7 +54,7 @@ def score(step: Scoring) -> tuple[list[Trial], Scope]:
             details=[*details, *videos.get(record, ())],
         )
         trials.append(trial)
-    return trials, _scope(step, notes)
+    return as_filmed(step, trials, _scope(step, notes))
 
 
 def _videos(step: Scoring, rollouts: Sequence[Rollout]) -> dict[int, list[Detail]]:

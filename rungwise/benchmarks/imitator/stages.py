@@ -79,7 +79,8 @@ def playing_identity(run: Run) -> Identity:
         clips = run.settings.model_dump(include={"clips", "test_clips"})
         own = {"outside": outside.identity(run), "cues": _cues_identity(run), **clips}
     limit = {"max_steps": run.settings.max_steps, "version": VERSIONS["rollouts"]}
-    return {**simulating_identity(run), **own, **limit}
+    remote = run.resources.get(Robot).remote_identity(run.store)
+    return {**simulating_identity(run), **own, **limit, **remote}
 
 
 def _cues_identity(run: Run) -> Identity:
