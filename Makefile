@@ -5,7 +5,11 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 MESA := libegl1 libgl1-mesa-dri libopengl0
 
-.PHONY: demo test lint browser renderer constraints
+# Where `make cluster-test` puts its servers. As root, name a folder that the user `nobody` can read.
+SERVERS ?= .venv/servers
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+
+.PHONY: demo test cluster-test lint browser renderer constraints
 
 demo: .venv/installed
 	$(BIN)/rungwise run harp --source sample --model hf:HuggingFaceTB/SmolLM2-135M-Instruct \
@@ -15,6 +19,9 @@ demo: .venv/installed
 
 test: lint browser renderer
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 15
+
+cluster-test: .venv/installed-cluster $(SERVERS)/bin/weed
+	CLUSTER_PROGRAMS=$(abspath $(SERVERS))/bin $(BIN)/pytest tests/cluster --verbose --capture no
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -35,7 +42,7 @@ renderer: .venv/installed
 		|| echo "Cameras will not work. On Debian or Ubuntu: sudo apt-get install $(MESA)"
 
 # Pins what is in .venv now. Run it after changing the dependencies in pyproject.toml.
-constraints: .venv/installed-dev
+constraints: .venv/installed-cluster
 	$(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip | sed 's/+cpu$$//' > constraints.txt
 
 $(BIN)/python:
@@ -49,3 +56,12 @@ $(BIN)/python:
 .venv/installed-dev: .venv/installed
 	$(INSTALL) --editable '.[dev]'
 	touch $@
+
+.venv/installed-cluster: .venv/installed-dev
+	$(INSTALL) --editable '.[cluster]'
+	touch $@
+
+$(SERVERS)/bin/weed: | $(BIN)/python
+	$(if $(CONDA),,$(error The servers come from conda-forge: install micromamba, mamba or conda))
+	$(CONDA) create --yes --quiet --prefix $(abspath $(SERVERS)) --override-channels \
+		--channel conda-forge postgresql redis-server 'seaweedfs>=4.18'

@@ -11,42 +11,35 @@ Linux and `unshare`; elsewhere it is left out. The language model is a determini
 """
 
 import argparse
-import multiprocessing
 import os
 import random
-import re
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-import zlib
 from collections import Counter
 from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
 
 os.environ["OMP_NUM_THREADS"] = "1"  # before any import: a fork inherits no threads
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import psutil
 import yaml
 from faults_runs import (
     FaultError,
     Run,
-    content,
     outcome,
     require,
     require_no_dead_runs,
+    require_no_false_result,
     require_sound,
     stored_artifacts,
 )
+from faults_setting import damage, enter_own_namespace, serve_a_model
 
 from rungwise.core.artifact import DamagedError
-from rungwise.core.results import current_results
-from rungwise.core.store import Store
-from support.servers import OpenAIServer
 
 SHAPES = {
     "language": "harp --model openai:m --limit 48 --set samples=2 --set model.url={url}",
@@ -58,7 +51,6 @@ SHAPES = {
 }
 LONGEST_CHAIN = 10
 STOPS_WITHIN_S = 10
-_UNSHARE = ["unshare", "--map-root-user", "--mount"]
 
 
 class Shape:
@@ -66,12 +58,14 @@ class Shape:
         self.arguments = [*command.split(), "--profile", "smoke"]
         self.scratch, self.rng, self.disk = scratch, rng, scratch / "disk"
         self.home, self.undisturbed = self.disk / "home", scratch / "undisturbed"
+        self.used_instance = scratch / "dagster"
         self.disk.mkdir()
-        self.begin_afresh()
+        self.begin_afresh(new_instance=True)
         first = self.start()
         require(first.status() == 0, first.said)
         self.expected = outcome(self.home)
         first.share_imports()
+        (self.home / "dagster").rename(self.used_instance)
         self.begin_afresh()
         before_s = sum(os.times()[2:4])
         self.finish(self.start())
@@ -81,9 +75,12 @@ class Shape:
     def start(self) -> Run:
         return Run(self.arguments, self.home, self.scratch)
 
-    def begin_afresh(self) -> None:
+    def begin_afresh(self, *, new_instance: bool = False) -> None:
         """With pools of one slot, so that a slot which a dead run kept would stop the next."""
         shutil.rmtree(self.home, ignore_errors=True)
+        if not new_instance:  # making one takes a third of a run, so only each first chain does
+            shutil.copytree(self.used_instance, self.home / "dagster")
+            return
         config = yaml.safe_load((files("rungwise.pipelines") / "dagster.yaml").read_text())
         config["concurrency"]["pools"] = {"default_limit": 1, "granularity": "op"}
         (self.home / "dagster").mkdir(parents=True)
@@ -104,7 +101,7 @@ class Shape:
         chains, artifacts = 0, stored_artifacts(self.undisturbed)
         stretch_s = 2 * self.cpu_s / (artifacts + 1)  # twice the mean between two of them
         while len(reached) < times:
-            self.begin_afresh()
+            self.begin_afresh(new_instance=not chains)
             run, chains = self.start(), chains + 1
             length = min(LONGEST_CHAIN, times - len(reached))
             for count in sorted(self.rng.choices(range(artifacts + 1), k=length)):
@@ -148,11 +145,12 @@ class Shape:
         subprocess.run(["mount", "-t", "tmpfs", "tmpfs", self.disk], check=True)
         try:
             while failures < times:
-                self.begin_afresh()
-                size_kb, chains = 8, chains + 1
+                self._resize(10 * needed_kb)
+                self.begin_afresh(new_instance=not chains)
+                size_kb, chains = shutil.disk_usage(self.disk).used // 1024, chains + 1
                 while True:
                     # The report comes last and takes the most room, so the first steps are short.
-                    size_kb += round(self.rng.uniform(0.2, 1) * (size_kb + needed_kb / 20))
+                    size_kb += round(self.rng.uniform(0.2, 1) * (size_kb / 2 + needed_kb / 20))
                     self._resize(size_kb)
                     if (run := self.start()).status() == 0:
                         break
@@ -170,8 +168,8 @@ class Shape:
         stored = self._files("store")
         for file in stored:
             whole = file.read_bytes()
-            self._damage(file)
-            self._require_no_false_result(file)
+            damage(file, self.rng)
+            require_no_false_result(self.home, self.expected, file)
             file.write_bytes(whole)
         for number in range(times):
             if killed_first := number % 3 == 2:
@@ -185,41 +183,12 @@ class Shape:
             chosen = self.rng.sample(candidates, min(4, len(candidates))) + self._files("work")
             databases = [file for file in self._files("dagster") if file.suffix == ".db"]
             for file in chosen + self.rng.sample(databases, min(1, len(databases))):
-                self._damage(file)
+                damage(file, self.rng)
             try:
                 self.finish(self.start(), dagster_too=killed_first)
             except FaultError as error:
                 raise FaultError(f"{error}\nDamaged: {chosen}") from None
         return f"after each of {len(stored)} files was damaged for readers"
-
-    def _require_no_false_result(self, file: Path) -> None:
-        for result in current_results(Store(self.home)):
-            scores, trials = self.expected[result.request.key]
-            require(result.scores == scores, f"{file} was read as scores.")
-            try:
-                found = content(result)
-            except DamagedError:
-                continue
-            require(found == trials or found[0] is False, f"{file} was read as trials.")
-
-    def _damage(self, file: Path) -> None:
-        data = bytearray(file.read_bytes())
-        at = self.rng.randrange(len(data))
-        digits = [found.start() for found in re.finditer(rb"\d", data)]
-        match self.rng.choice(["digit", "digit", "bit", "zeros", "cut", "gone"]):
-            # The stamp's one digit is its version, and a higher one is rightly refused.
-            case "digit" if digits and file.name != "format.json":
-                data[self.rng.choice(digits)] ^= 1
-            case "bit" if file.name != "format.json":
-                data[at] ^= 1 << self.rng.randrange(8)
-            case "zeros":
-                data[at : at + 4096] = bytes(len(data[at : at + 4096]))
-            case "gone":
-                return file.unlink()
-            case _:
-                del data[at:]
-        file.write_bytes(data)
-        return None
 
     def _files(self, folder: str) -> list[Path]:
         paths = sorted((self.home / folder).rglob("*"))
@@ -232,29 +201,6 @@ class Shape:
     def _resize(self, size_kb: int) -> None:
         option = f"remount,size={size_kb}k"
         subprocess.run(["mount", "-t", "tmpfs", "-o", option, "tmpfs", self.disk], check=True)
-
-
-def serve_a_model() -> str:
-    """In a process of its own, so that this one forks without threads."""
-    server = OpenAIServer(lambda call: f"Answer: {zlib.crc32(repr(call.body).encode()) % 20}")
-
-    def serve() -> None:
-        with server:
-            threading.Event().wait()
-
-    multiprocessing.get_context("fork").Process(target=serve, daemon=True).start()
-    return server.url
-
-
-def enter_own_namespace() -> bool:
-    """Starts this script again where it may mount, and nobody else sees what it does."""
-    if os.environ.get("FAULTS_MAY_MOUNT"):
-        return True
-    if shutil.which("unshare") and subprocess.run([*_UNSHARE, "true"]).returncode == 0:
-        command = [*_UNSHARE, sys.executable, *sys.argv]
-        os.execvpe("unshare", command, os.environ | {"FAULTS_MAY_MOUNT": "1"})
-    print("No namespace of its own can be had here, so full disks are left out.")
-    return False
 
 
 def main() -> None:

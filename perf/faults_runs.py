@@ -16,6 +16,7 @@ import dagster as dg
 import psutil
 
 from rungwise.cli import main
+from rungwise.core.artifact import DamagedError
 from rungwise.core.files import children
 from rungwise.core.results import Result, current_results
 from rungwise.core.store import Store
@@ -49,7 +50,7 @@ class Run:
         return self._log.read_text(errors="replace")
 
     def lasts(self, cpu_s: float, after_artifacts: int = 0) -> bool:
-        """Waits until it has used this much more CPU time, which a busy machine does not stretch."""
+        """Waits for this much more of its CPU time, which a busy machine does not stretch."""
         deadline = time.monotonic() + _LONGEST_RUN_S
         while self._process.is_alive() and stored_artifacts(self._home) < after_artifacts:
             require(time.monotonic() < deadline, "The run hangs.")
@@ -120,9 +121,20 @@ def content(result: Result) -> object:
     return list(result.artifact("trials").read_rows(TRIALS_FILE))
 
 
-def outcome(home: Path) -> dict[str, object]:
+def outcome(home: Path) -> dict[str, tuple]:
     results = current_results(Store(home))
     return {result.request.key: (result.scores, content(result)) for result in results}
+
+
+def require_no_false_result(home: Path, expected: dict[str, tuple], file: Path) -> None:
+    for result in current_results(Store(home)):
+        scores, trials = expected[result.request.key]
+        require(result.scores == scores, f"{file} was read as scores.")
+        try:
+            found = content(result)
+        except DamagedError:
+            continue
+        require(found == trials or found[0] is False, f"{file} was read as trials.")
 
 
 def require_sound(home: Path) -> None:

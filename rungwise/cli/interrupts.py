@@ -14,6 +14,9 @@ from rungwise.cli.output import complain
 INTERRUPTED = 128 + signal.SIGINT
 GRACE_S = 6.0
 
+if hasattr(os, "register_at_fork"):  # a fork's own signals must not pass for ours
+    os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
+
 
 @contextmanager
 def stoppable(farewell: str) -> Iterator[None]:
@@ -47,7 +50,8 @@ def stoppable(farewell: str) -> Iterator[None]:
         failure = error
     signal.set_wakeup_fd(earlier_socket)
     left.set()
-    waker.close()
+    with waker:
+        waker.shutdown(socket.SHUT_WR)  # closing would not do while a fork has its copy
     watcher.join()
     if isinstance(failure, KeyboardInterrupt) or signalled.is_set():
         complain(farewell)

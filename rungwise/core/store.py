@@ -27,6 +27,7 @@ from rungwise.core.artifact import (
     NewerFormatError,
     StoredFile,
 )
+from rungwise.core.errors import RungwiseError
 from rungwise.core.files import children, copy_whole, is_local, locate, remove, write_whole
 from rungwise.core.fingerprint import as_json, file_digest, fingerprint
 from rungwise.core.locks import ClusterLocks, Locks, MachineLocks
@@ -54,7 +55,12 @@ class Store:
         with_store = is_local(self.root) and not cluster
         self.machine_locks = MachineLocks((self.root if with_store else self.home) / "locks")
         self._cluster = cluster
-        self._check_format()
+        try:
+            self._check_format()
+        except RungwiseError:
+            raise
+        except Exception as error:  # each back end has errors of its own, as for a missing key
+            raise RungwiseError(f"Cannot open the store at {self.root}: {error}") from error
 
     @property
     def locks(self) -> Locks:

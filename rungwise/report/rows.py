@@ -26,7 +26,7 @@ from rungwise.core.fingerprint import fingerprint
 from rungwise.core.metrics import Metric
 from rungwise.core.results import Result
 from rungwise.core.sections import Entry
-from rungwise.core.trials import DETAILS_FILE, TRIALS_FILE, Trial, details_table
+from rungwise.core.trials import DETAILS_FILE, TRIALS_FILE, Trial, details_table, spread
 
 IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 VIDEOS = (".mp4",)
@@ -47,17 +47,17 @@ def write_trials(result: Result, folder: Path) -> bool:
     size_bytes = sum(details.metadata.row_group(group).total_byte_size for group in groups)
     per_chunk = _rows_per_chunk(len(trials), size_bytes)
     media = _MediaCopier(folder, artifact.path)
-    factors, metrics, usage = (_spread(trials[name]) for name in ("factors", "metrics", "usage"))
-    for number, cells in enumerate(
-        _evenly(details.iter_batches(per_chunk, use_threads=False), per_chunk)
-    ):
+    factors, metrics, usage = (spread(trials[name]) for name in ("factors", "metrics", "usage"))
+    texts = {name: _shared_texts(values) for name, values in factors.items()}
+    batches = details.iter_batches(per_chunk, use_threads=False)
+    for number, cells in enumerate(_evenly(batches, per_chunk)):
         start = number * per_chunk
         rows = trials.slice(start, per_chunk)
         chunk = {
             "title": rows["item"].to_pylist(),
             "answer": rows["answer"].to_pylist(),
             "sample": rows["sample"].to_pylist(),
-            "factors": [[k, v.slice(start, per_chunk).to_pylist()] for k, v in factors.items()],
+            "factors": [[name, own[start : start + per_chunk]] for name, own in texts.items()],
             "numbers": [
                 [key, _numbers(values.slice(start, per_chunk))]
                 for key, values in (metrics | usage).items()
@@ -180,11 +180,6 @@ def _evenly(batches: Iterable["pa.RecordBatch"], size: int) -> Iterator["pa.Arra
         yield waiting
 
 
-def _spread(column: "pa.ChunkedArray") -> dict[str, "pa.Array"]:
-    maps = column.combine_chunks()
-    return {key: pc.map_lookup(maps, key, "first") for key in pc.unique(maps.keys).to_pylist()}
-
-
 def _coded(values: "pa.Array") -> Column:
     distinct, indices = _encoded(values)
     return {"values": distinct, "codes": indices.tolist()}
@@ -195,6 +190,13 @@ def _encoded(values: "pa.Array | pa.ChunkedArray") -> tuple[list[str], NDArray[n
     encoded = whole.dictionary_encode()
     indices = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
     return encoded.dictionary.to_pylist(), indices.to_numpy()
+
+
+def _shared_texts(values: "pa.Array") -> list[str | None]:
+    """`to_pylist`, which makes each of a few distinct texts only once."""
+    distinct, indices = _encoded(values)
+    texts: list[str | None] = np.array([*distinct, None], object)[indices].tolist()
+    return texts
 
 
 def _numbers(values: "pa.Array") -> list[float]:
