@@ -12,6 +12,10 @@ from rungwise.language.respondent import Respondent
 _BRIEFLY = Sampling(max_tokens=16)
 
 
+class UncountedError(ModelUnavailableError):
+    """A server failed on a prompt that was sent only to be counted."""
+
+
 def pieces(tokenizer: Any, text: str) -> list[str]:
     """`text` as the tokenizer cuts it."""
     ids = tokenizer.encode(text, add_special_tokens=False)
@@ -36,7 +40,7 @@ def reported_counts(
         return None
     responses = respondent.answer(queries)
     if failed := [response.text for response in responses if response.status == "error"]:
-        raise ModelUnavailableError(
+        raise UncountedError(
             f"The server failed on a short prompt, sent to learn how it counts tokens: {failed[0]}"
         )
     known = [response.input_tokens for response in responses if response.input_tokens]

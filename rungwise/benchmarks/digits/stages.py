@@ -11,6 +11,7 @@ from rungwise.core.fingerprint import code_digest
 from rungwise.core.model import Model
 from rungwise.core.stage import Check, Evaluation, Stage, Step
 from rungwise.language.stages.responses import respondent_of
+from rungwise.language.tokens import UncountedError
 from rungwise.training.runs import record_runs
 
 # Raise this when training gives other weights. tests/benchmarks/digits/test_study.py tells when.
@@ -47,7 +48,10 @@ def _build_splits(step: Step[DigitsSettings]) -> None:
         found = splits.of_tiny(tokenizer, step.settings.study.group_digits)
     elif respondent := respondent_of(step.evaluation):
         step.journal(respondent.identity)
-        found = splits.of_language_model(respondent)
+        try:
+            found = splits.of_language_model(respondent)
+        except UncountedError:  # the sums can be asked without it, and the next run tries again
+            step.out.partial = True
     step.out.write_json(splits.SPLITS_FILE, found.model_dump())
     step.out.metadata["summary"] = found.summary
 

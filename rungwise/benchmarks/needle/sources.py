@@ -30,7 +30,8 @@ _BOUNDARY = re.compile(
 )
 _AT_MOST_400_CHARS = re.compile(r".{0,399}\S(?=\s|\Z)|.{1,400}", re.DOTALL)
 _LIKE_A_TABLE = re.compile(
-    r'\A\s*[\[{]|\t.*\n.*\t|(?:^|[,;|\t])\W*(?:problem|question|answer)"?\s*(?:[,;|\t]|$)',
+    r"\A\s*(?:\{|\[\s*\{)|\S\t.*\n.*\S\t"
+    r'|(?:^|[,;|\t])[ "]*(?:problem|question|prompt|input|answer)\w*"? *(?:[,;|\t]|\r?$)',
     re.IGNORECASE | re.MULTILINE,
 )
 

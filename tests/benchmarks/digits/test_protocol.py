@@ -17,7 +17,7 @@ from rungwise.core.errors import UsageError
 from rungwise.language import Attempt, Item, Prompt, Response
 from support.language import Lab
 from support.probes import run, section
-from support.servers import OpenAIServer, Say
+from support.servers import OpenAIServer, Raw, Say
 
 CPU = BENCHMARK.resolve_settings("cpu", {})
 
@@ -144,6 +144,19 @@ def test_claims_are_not_judged_for_a_model_that_counts_single_digits(tmp_path):
         result = run(Lab(tmp_path), BENCHMARK, own={"conditions": "l2r,r2l"}, url=server.url)
     reasons = {verdict.reason for verdict in judge_claims(BENCHMARK.claims, [result])}
     assert reasons == {"Not judged unless the model's tokenizer groups digits."}
+
+
+def test_a_server_that_fails_to_count_is_still_asked_the_sums(tmp_path):
+    def respond(call):
+        return Raw(500, {}) if call.prompt.endswith("+0=") else like_gpt_35(call)
+
+    with OpenAIServer(respond) as server:
+        own = {"conditions": "r2l"}
+        result = run(Lab(tmp_path), BENCHMARK, own=own, url=server.url, retries=0)
+        assert result.headline.score == 1
+        server.respond = like_gpt_35
+        result = run(Lab(tmp_path), BENCHMARK, own=own, url=server.url)
+    assert "3 digits a token" in Splits.of(result).summary
 
 
 @pytest.mark.parametrize(
