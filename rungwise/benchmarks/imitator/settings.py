@@ -63,7 +63,9 @@ _CPU = {
     "clips": 3,
     "test_clips": 2,
     "rollouts": 5,
-    "control_rollouts": 2,
+    "control_rollouts": 3,
+    "training": {"updates": 1500},
+    "few_shot_training": {"updates": 500},
     "act": _CHUNKS,
     "dp": _CHUNKS,
 }
