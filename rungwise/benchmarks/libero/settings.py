@@ -78,9 +78,10 @@ def profiles(cpu_demonstrations: int = 12, cpu_max_steps: int = 250) -> dict[Pro
         "demonstrations": cpu_demonstrations,
         "max_steps": cpu_max_steps,
         "rollouts": 10,
+        "seen_tasks": 10,
         "policy": policy,
         "batch": {"prompts": 16, "windows": 16},
-        "training": {"updates": 3500},
+        "training": {"updates": 3000},
     }
     smoke = {
         "demonstrations": 1,
