@@ -151,8 +151,8 @@ def prompted(served: "Served", source: Path, episode: int | None, changes: Chang
     if served.video_px:
         if not dataset.info.cameras:
             raise InputError(source, "it has no video to prompt this policy with.")
-        camera, size = changes.get("camera", dataset.info.cameras[0]), (served.video_px,) * 2
-        return served.shown({camera: dataset.pictures(episode, camera, None, size)})
+        camera, square = changes.get("camera", dataset.info.cameras[0]), (served.video_px,) * 2
+        return served.shown({camera: dataset.pictures(episode, camera, None, square)})
     first = {key: rows[0] for key, rows in columns.items()}
     first |= {key: dataset.pictures(episode, key, [0])[0] for key in dataset.info.cameras}
     try:

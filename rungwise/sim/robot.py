@@ -83,10 +83,6 @@ class Robot(Settings):
     def stop(self) -> None:
         """As `Claim.stop`. The simulator moves only when it is stepped."""
 
-    def refuse_remote(self, benchmark: str) -> None:
-        if self.address:
-            raise UsageError(f"{benchmark} runs only in the simulator. Unset robot.address.")
-
     def map(self, work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> Iterator[Outcome]:
         """Each job's outcome, in order and as soon as it is ready, from all the workers."""
         from joblib import Parallel, cpu_count, delayed
