@@ -107,6 +107,7 @@ def time_pages(folder: Path, stem: str = "large") -> None:
             # The page's own CPU time, since wall time depends on what else the machine is doing.
             session = page.context.new_cdp_session(page)
             session.send("Performance.enable", {"timeDomain": "threadTicks"})
+            page.set_default_timeout(300_000)
             page.goto((folder / f"{name}.html").as_uri())
             page.wait_for_selector(selector)
             metrics = session.send("Performance.getMetrics")["metrics"]

@@ -37,22 +37,25 @@ WORDS = ("so", "we", "find", "that", "$x^2$", r"\(\frac{a}{b}\)", "equals", "12"
 PROSE = " ".join(random.Random(0).choices(WORDS, k=3000))
 SUBJECTS = ("algebra", "geometry", "counting", "number_theory", "prealgebra", "precalculus")
 CONTESTS = ("school", "town", "county", "state", "national", "open")
-# The child reads its own peak: the one that wait4 gives starts at this process's.
+# The command reads its own peak, since the one that wait4 gives starts at this process's.
 MEASURED = """
-import atexit, sys; from pathlib import Path; from rungwise.cli import main
-peak = lambda: Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
-atexit.register(lambda: Path("peak_kb").write_text(peak())); main()
+import atexit, resource, time; from pathlib import Path; from rungwise.cli import main
+def account():
+    peak_kb = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    peak_kb += resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    Path("account").write_text(f"{peak_kb} {time.process_time()}")
+atexit.register(account); main()
 """
 
 
 def rungwise(folder: Path, *arguments: str) -> str:
-    """Runs the command, and says what it cost."""
+    """Runs the command, and says what it cost. The memory is its own and its largest worker's."""
     before, environment = os.times(), os.environ | {"RUNGWISE_HOME": str(folder / "home")}
     command = [sys.executable, "-c", MEASURED, *arguments]
     subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, check=True)
     cpu_s, wall_s = sum(os.times()[2:4]) - sum(before[2:4]), os.times()[4] - before[4]
-    peak_mb = int((folder / "peak_kb").read_text()) / 1024
-    return f"{cpu_s:6.1f} CPU s {wall_s:6.1f} s {peak_mb:6.0f} MB"
+    peak_kb, own_s = map(float, (folder / "account").read_text().split())
+    return f"{wall_s:6.1f} s {cpu_s:6.1f} CPU s ({own_s:.1f} its own) {peak_kb / 1024:5.0f} MB"
 
 
 def run_a_reference(folder: Path, problems: int, samples: int) -> None:

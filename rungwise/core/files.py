@@ -102,7 +102,9 @@ def is_full_disk(error: BaseException | None, folder: Path) -> bool:
     """Whether that lies behind `error`. Native libraries only say so in words, and SQLite hints."""
     is_tight = folder.exists() and shutil.disk_usage(folder).free < _LITTLE_ROOM_BYTES
     signs = (*_FULL_DISK, *(_SQLITE_HINTS if is_tight else ()))
-    while error:
+    seen = set()  # an error that is raised again from its own wrapper makes a ring
+    while error and id(error) not in seen:
+        seen.add(id(error))
         if any(words in str(error).lower() for words in signs):
             return True
         error = error.__cause__ or error.__context__

@@ -140,6 +140,7 @@ class Plan:
             last, scores = [*artifacts.values()][-1], []
             stand_in = last.metadata.get("stand_in")
             scope = Scope(data_digest=last.digest, protocol="", stand_in=stand_in)
+        metrics = evaluation.benchmark.metrics_for(evaluation.settings)
         # The machine that ran the model, which may not be this one, has the last word.
         environment = describe_environment(evaluation.resources.compute)
         for artifact in artifacts.values():
@@ -153,7 +154,10 @@ class Plan:
             model_identity=evaluation.model_identity,
             artifacts={name: artifact.id for name, artifact in artifacts.items()},
             scope=scope,
-            metrics=list(evaluation.benchmark.metrics_for(evaluation.settings)),
+            # The first is the headline, so it must be one that was measured.
+            metrics=sorted(
+                metrics, key=lambda metric: all(s.metric != metric.name for s in scores)
+            ),
             scores=scores,
             finished_at=datetime.now(UTC),
             environment=environment,

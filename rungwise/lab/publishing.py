@@ -1,7 +1,6 @@
 """What follows from all current results together: the claims' verdicts and the report."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -82,27 +81,25 @@ def write_report(lab: Lab, folder: Path) -> Path:
 
 def _judged(benchmark: Benchmark[Any], group: Sequence[Result]) -> list[ClaimVerdict]:
     """A verdict rests on the model that it judges and on those that claims name, and no other."""
-    claims, names = benchmark.claims, set(_models_named(benchmark.claims))
-    named = [result for result in group if {result.model.label, result.model.spec} & names]
-    identity = ["claims", [result.id for result in named], _code_of(benchmark)]
-    of_each = [c for c in claims if any(cell.model is None for cell in c.test.cells)]
-    of_all = [claim for claim in claims if claim not in of_each]
 
-    def judge(chosen: Sequence[Claim], first: Result) -> list[ClaimVerdict]:
-        others = (result for result in named if result.request != first.request)
-        verdicts = judge_claims(chosen, [first, *others])
-        return [v for v in verdicts if chosen is of_all or v.model == first.model.label]
+    def judged(claims: Sequence[Claim], results: Sequence[Result]) -> Iterator[ClaimVerdict]:
+        names = set(_models_named(claims))
+        named = [result for result in group if {result.model.label, result.model.spec} & names]
+        identity = [[c.name for c in claims], [r.id for r in named], _code_of(benchmark)]
 
+        def judge(first: Result) -> list[ClaimVerdict]:
+            others = (result for result in named if result.request != first.request)
+            verdicts = judge_claims(claims, [first, *others])
+            return [v for v in verdicts if claims is of_all or v.model == first.model.label]
+
+        for result in results if claims else ():
+            yield from result.remembered(list[ClaimVerdict], identity, judge)
+
+    of_each = [c for c in benchmark.claims if any(cell.model is None for cell in c.test.cells)]
+    of_all = [claim for claim in benchmark.claims if claim not in of_each]
     subjects = [result for result in group if not result.model.is_reference]
-    verdicts = [
-        verdict
-        for kind, chosen, results in (("each", of_each, subjects), ("all", of_all, group[:1]))
-        for result in (results if chosen else ())
-        for verdict in result.remembered(
-            list[ClaimVerdict], [kind, identity], partial(judge, chosen)
-        )
-    ]
-    order = [claim.name for claim in claims]
+    order = [claim.name for claim in benchmark.claims]
+    verdicts = [*judged(of_each, subjects), *judged(of_all, group[:1])]
     return sorted(verdicts, key=lambda verdict: order.index(verdict.claim))
 
 

@@ -43,15 +43,18 @@ class SiteFolder:
             raise UsageError(f"{root} is a file. Name a folder for the report.")
         self._refuse_foreign(INDEX)
 
+    def has(self, kind: str, identity: Any) -> bool:
+        return _is_reusable(self.root / _BUNDLES / _name(kind, identity))
+
     def bundle(self, kind: str, identity: Any, build: Callable[[Path], bool]) -> str:
         """The address of the bundle for `identity`, which is built only if it is not there whole.
 
         `build` fills an empty folder, and returns False if the next build should try again.
         """
-        name = f"{kind}-{fingerprint(identity)}"
+        name = _name(kind, identity)
         target = self.root / _BUNDLES / name
         if not _is_reusable(target):
-            staging = self.root / _STAGING
+            staging = self.root / f"{_STAGING}-{name}"
             remove(staging)
             staging.mkdir(parents=True)
             try:
@@ -69,6 +72,8 @@ class SiteFolder:
             path, text = self.root / name, _mark(name) + storable(pages[name])
             if not path.exists() or path.read_bytes() != text.encode():
                 write_whole(path, text)
+        for staging in self.root.glob(f"{_STAGING}*"):  # of builds that were killed
+            remove(staging)
         for path in children(self.root):
             if path.name not in pages and _is_our_page(path):
                 path.unlink()
@@ -86,6 +91,10 @@ class SiteFolder:
                 f"{path} was not written by Rungwise, and the report would replace it. "
                 "Move it, or name another folder."
             )
+
+
+def _name(kind: str, identity: Any) -> str:
+    return f"{kind}-{fingerprint(identity)}"
 
 
 def _mark(page: str) -> str:

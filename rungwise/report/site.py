@@ -12,19 +12,18 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from rungwise.core.artifact import DamagedError
 from rungwise.core.benchmark import Benchmark
 from rungwise.core.claims import ClaimVerdict
 from rungwise.core.errors import RungwiseError
-from rungwise.core.fingerprint import code_digest, file_digest, fingerprint, slug
+from rungwise.core.fingerprint import file_digest, fingerprint, slug
 from rungwise.core.results import Result, comparable_groups, current_results, result_history
 from rungwise.core.store import Store
 from rungwise.report.analyses import analyse
+from rungwise.report.bundles import bundling_meanwhile, trial_bundles
 from rungwise.report.checks import gather
 from rungwise.report.folder import INDEX, SiteFolder
 from rungwise.report.history import runs
@@ -155,12 +154,15 @@ def _render_all(
                 if (scoring := earlier_scoring(history))
             }
             evidence = gather(page.results, page.benchmark)
-            trials = _trial_bundles(site, page.results, evidence.damaged)
+            with bundling_meanwhile(site, page.results):
+                analyses = analyse(site, page.benchmark, page.results, earlier)
+                sentences = leads(site, page.ranking) if page.ranking else {}
+            trials = trial_bundles(site, page.results, evidence.damaged)
             shared = {"page": page, "chapter": chapter, "trials": trials, "evidence": evidence}
             text = templates.render(
                 "benchmark.html",
-                analyses=analyse(site, page.benchmark, page.results, earlier),
-                leads=leads(site, page.ranking) if page.ranking else {},
+                analyses=analyses,
+                leads=sentences,
                 histories={label: runs(found) for label, found in histories.items() if found[1:]},
                 **shared,
             )
@@ -177,30 +179,6 @@ def _history(store: Store, current: Result) -> list[Result]:
     """It ends with `current`, even if another run has finished since that was read."""
     history = result_history(store, current.request)
     return [*(result for result in history if result.id < current.id), current]
-
-
-def _trial_bundles(
-    site: SiteFolder, results: Sequence[Result], damaged: dict[str, str]
-) -> dict[str, str]:
-    """The address of each model's trials. Those that cannot be read are added to `damaged`."""
-
-    def build(result: Result, folder: Path) -> bool:
-        from rungwise.report.rows import write_trials
-
-        return write_trials(result, folder)
-
-    addresses = {}
-    for result in filter(lambda result: result.headline, results):
-        identity = {
-            "trials": result.artifacts["trials"],
-            "names": [result.metrics[0], result.rung_name],
-            "code": code_digest("rungwise.report.rows"),
-        }
-        try:
-            addresses[result.model.label] = site.bundle("trials", identity, partial(build, result))
-        except DamagedError as error:
-            damaged[result.model.label] = str(error)
-    return addresses
 
 
 def _static_bundle(site: SiteFolder) -> str:

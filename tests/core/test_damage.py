@@ -146,5 +146,7 @@ def test_a_full_disk_is_told_from_other_failures(tmp_path):
     error = RuntimeError("Cannot write the report")
     assert not is_full_disk(error, tmp_path)
     assert not is_full_disk(OSError("disk I/O error"), tmp_path)  # while there is room
+    error.__context__ = error
+    assert not is_full_disk(error, tmp_path)
     error.__cause__ = OSError(28, "No space left on device")
     assert is_full_disk(error, tmp_path)

@@ -12,7 +12,7 @@ from rungwise.core.errors import RungwiseError, UsageError
 from rungwise.core.findings import Finding
 from rungwise.core.sections import Gallery, Media, Section, Table
 from rungwise.core.store import Store
-from rungwise.report import rows
+from rungwise.report import bundles, rows
 from rungwise.report.site import build_site
 from support.reports import Toy, stored
 from support.scored import ladder, trials_of
@@ -244,3 +244,44 @@ def test_importing_the_report_loads_no_heavy_library():
         "print(*{'matplotlib', 'numpy', 'pandas', 'pyarrow', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_trials_that_other_processes_write_are_the_same(tmp_path, monkeypatch):
+    here, elsewhere = Lab(tmp_path / "here"), Lab(tmp_path / "elsewhere")
+    for lab in (here, elsewhere):
+        lab.add("a")
+        lab.add("b", ladder([2, 2], 4))
+    here.build()
+    monkeypatch.setattr(bundles, "TRIALS_WORTH_A_PROCESS", 10)
+    monkeypatch.setattr(bundles.os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(rows, "write_trials", None)  # so this process cannot
+    elsewhere.build()
+    written = [
+        {
+            file.relative_to(lab.folder): file.read_bytes()
+            for file in lab.folder.glob("*/trials*/*.js")
+        }
+        for lab in (here, elsewhere)
+    ]
+    assert len(written[0]) == 4
+    assert written[0] == written[1]
+
+
+def test_a_changed_figure_in_the_site_is_not_copied_into_its_pages(lab):
+    lab.add("a")
+    lab.add("b", ladder([2, 2], 4))
+    lab.build()
+    before = lab.text()
+    (lead,) = lab.folder.glob("files/lead-*/lead.txt")
+    lead.write_text(lead.read_text().replace("+12.5", "+92.5"))
+    lab.build()
+    assert "+12.5 points" in before
+    assert lab.text() == before
+
+
+def test_a_shaded_table_shows_its_rates_as_a_heat_map(lab):
+    lab.add()
+    table = Table(columns=["depth", "1k", "2k"], rows=[["top", 0.25, None]], shaded=True)
+    lab.build(Toy(lambda results: [Section(title="Heat", blocks=[table])]))
+    assert "top 25% –" in lab.text()
+    assert 'style="--merit:0.25">25%<' in (lab.folder / "toy.html").read_text()

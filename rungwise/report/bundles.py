@@ -1,0 +1,72 @@
+"""Each result's trials as a bundle of the site. Many at once are written on the other cores."""
+
+import os
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from rungwise.core.artifact import DamagedError
+from rungwise.core.fingerprint import code_digest
+from rungwise.core.results import Result
+from rungwise.report.folder import SiteFolder
+
+TRIALS_WORTH_A_PROCESS = 200_000
+_MOST_PROCESSES = 3
+_IDLE_S = 5  # after which the workers of a killed build end
+
+
+def trial_bundles(
+    site: SiteFolder, results: Sequence[Result], damaged: dict[str, str]
+) -> dict[str, str]:
+    """The address of each model's trials. Those that cannot be read are added to `damaged`."""
+    addresses = {}
+    for result in filter(lambda result: result.headline, results):
+        try:
+            addresses[result.model.label] = _bundle(site, result)
+        except DamagedError as error:
+            damaged[result.model.label] = str(error)
+    return addresses
+
+
+@contextmanager
+def bundling_meanwhile(site: SiteFolder, results: Sequence[Result]) -> Iterator[None]:
+    """Saves `trial_bundles` its work. What fails here is left for that to try, and to report."""
+    missing = [r for r in results if r.headline and not site.has("trials", _identity(r))]
+    trials = sum(result.headline.n for result in missing if result.headline)
+    spare_cores = (os.cpu_count() or 1) - 1
+    if not (processes := min(trials // TRIALS_WORTH_A_PROCESS, spare_cores, _MOST_PROCESSES)):
+        yield
+        return
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    pool = ProcessPoolExecutor(processes, timeout=_IDLE_S, **deaf)
+    try:
+        for result in missing:
+            pool.submit(_bundle, site, result.model_copy())
+        yield
+    except BaseException:
+        pool.shutdown(kill_workers=True)
+        raise
+    pool.shutdown()
+
+
+def _bundle(site: SiteFolder, result: Result) -> str:
+    return site.bundle("trials", _identity(result), partial(_write, result))
+
+
+def _write(result: Result, folder: Path) -> bool:
+    from rungwise.report.rows import write_trials
+
+    return write_trials(result, folder)
+
+
+def _identity(result: Result) -> dict[str, Any]:
+    return {
+        "trials": result.artifacts["trials"],
+        "names": [result.metrics[0], result.rung_name],
+        "code": code_digest("rungwise.report.rows"),
+    }
