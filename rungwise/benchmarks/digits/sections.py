@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
 
 import pandas as pd
 
@@ -32,7 +34,7 @@ _GPT_35 = {
     "r2l-to-l2r": 57.8,
     "restate-r2l": 96.7,
 }
-_SUM_KINDS = {SAME: "as long as the longer addend", LONGER: "longer than both addends"}
+_SUM_KINDS = (SAME, LONGER)
 
 _Trials = Mapping[str, pd.DataFrame]  # by a label to show
 
@@ -131,10 +133,10 @@ def _lengths(compared: _Trials) -> Iterator[Block]:
     kinds = {label: _by(trials, "factors.sum") for label, trials in compared.items()}
     yield LinePlot(
         series=[
-            series(label, ((text, own.get(kind)) for kind, text in _SUM_KINDS.items()))
+            series(label, ((kind, own.get(kind)) for kind in _SUM_KINDS))
             for label, own in kinds.items()
         ],
-        x_label="the sum is",
+        x_label="length of the sum, beside the longer addend",
         y_label="accuracy",
         percent=True,
         style="bars",
@@ -187,9 +189,12 @@ def _wrong_answers(trials: pd.DataFrame) -> list[mistakes.Answer]:
 
 def _training(models: Sequence[Result]) -> Iterator[Block]:
     curves = {
-        f"{result.model.label}, {seed}": curve
+        result.model.label: [
+            replace(points[0], loss=fmean(point.loss for point in points))
+            for points in zip(*by_seed.values(), strict=True)
+        ]
         for result in models
-        for seed, curve in curves_of(result.artifact("transformers")).items()
+        if (by_seed := curves_of(result.artifact("transformers")))
     }
     if curves:
-        yield loss_plot(curves, "The loss is per token, and a single digit is an easier token.")
+        yield loss_plot(curves, "Per token, over all seeds. A single digit is an easier token.")

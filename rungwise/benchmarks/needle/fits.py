@@ -50,19 +50,24 @@ class PowerLaw:
 
 
 def power_law(positions: ArrayLike, losses: ArrayLike) -> PowerLaw:
-    """Least squares. For each beta the fit is a straight line, so all betas are simply tried."""
+    """Least squares, with gamma at least 0, since it is the loss that no context would remove.
+
+    For each beta the fit is a straight line, so all betas are simply tried.
+    """
     y = np.asarray(losses, float)
     powers = np.asarray(positions, float) ** _EXPONENTS[:, None]
     centred = powers - powers.mean(axis=1, keepdims=True)
-    covariances = centred @ (y - y.mean())
-    slopes = covariances / np.square(centred).sum(axis=1)
-    explained, total = slopes * covariances, np.square(y - y.mean()).sum()
-    best = int(explained.argmax())
+    slopes = centred @ y / np.square(centred).sum(axis=1)
+    gammas = np.maximum(y.mean() - slopes * powers.mean(axis=1), 0)
+    above = y - gammas[:, None]
+    alphas = (powers * above).sum(axis=1) / np.square(powers).sum(axis=1)
+    errors = np.square(above - alphas[:, None] * powers).sum(axis=1)
+    best, total = int(errors.argmin()), np.square(y - y.mean()).sum()
     return PowerLaw(
-        alpha=float(slopes[best]),
+        alpha=float(alphas[best]),
         beta=float(_EXPONENTS[best]),
-        gamma=float(y.mean() - slopes[best] * powers[best].mean()),
-        r_squared=float(explained[best] / total) if total else 0.0,
+        gamma=float(gammas[best]),
+        r_squared=float(1 - errors[best] / total) if total else 0.0,
     )
 
 

@@ -52,7 +52,7 @@ def _effective_lengths(models: Sequence[Result]) -> Iterator[Block]:
             columns=["model", "task", "threshold", "effective length", "the intervals allow"],
             rows=rows,
             caption="The longest length, in tokens, up to which every score reaches the threshold. "
-            "Proving 85.6% takes 23 prompts a length, all answered rightly: raise `repeats`.",
+            "Proving 85.6% takes 23 prompts a length, all answered rightly: raise the repeats.",
         )
 
 

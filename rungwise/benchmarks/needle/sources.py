@@ -107,14 +107,15 @@ def _documents_in(file: Path, column: str | None) -> Iterator[tuple[str, str]]:
             )
         yield from ((f"{file}, {row.place}", row.text(found["text"]) or "") for row in table.rows)
     elif "\0" in (text := decode(data, file)):
-        raise InputError(file, "this is not text.")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(file, "it holds a NUL byte, which no text does.", place=f"line {line}")
     else:
         yield str(file), text
 
 
 def _tidied(document: str) -> str:
     """Without what differs from one editor's copy to another's."""
-    lines = unicodedata.normalize("NFC", storable(document)).split("\n")
+    lines = unicodedata.normalize("NFC", storable(document)).replace("\xa0", " ").split("\n")
     return re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in lines)).strip()
 
 

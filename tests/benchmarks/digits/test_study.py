@@ -105,7 +105,8 @@ def test_seeds_are_columns_and_are_cached_one_by_one(tmp_path):
     assert results[0].trials.groupby("train_seed").size().to_dict() == {0: 26, 1: 26}
     assert runs_of(results[0].artifact("transformers"))[0] in first.trials.record.values
     assert results[0].scope.stand_in
-    assert len(section(BENCHMARK, results, "Training")[0].series) == 4
+    (plot,) = section(BENCHMARK, results, "Training")
+    assert [len(line.points) for line in plot.series] == [20, 20]
     verdicts = judge_claims(BENCHMARK.claims, results)
     assert [verdict.verdict for verdict in verdicts] == ["not_run"] * 2  # 20 updates teach nothing
 

@@ -70,6 +70,11 @@ def test_a_power_law_is_recovered(alpha, beta, gamma):
     assert law.r_squared > 0.9999
 
 
+def test_a_loss_that_shows_no_floor_is_given_none_below_zero():
+    law = fits.power_law(POSITIONS, 8 - 0.4 * np.log(POSITIONS))
+    assert (law.gamma, law.r_squared > 0.95) == (0, True)
+
+
 def test_a_curve_that_turns_up_fits_badly_and_unlike_texts_widen_the_interval():
     assert fits.power_law(POSITIONS, np.square(np.log(POSITIONS / 4000))).r_squared < 0.5
     low, high = fits.exponent_interval(POSITIONS, [POSITIONS**beta for beta in (-0.2, -0.3, -0.4)])

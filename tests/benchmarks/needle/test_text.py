@@ -47,7 +47,7 @@ def test_passages_are_short_and_lose_nothing(parts):
     ("name", "content"),
     [
         ("a.txt", TEXT.replace("\n", " \r\n").encode("utf-8-sig")),
-        ("A.TXT", TEXT.encode("utf-16")),
+        ("A.TXT", TEXT.replace(" ", "\xa0").encode("utf-16")),
         ("a.md", f"\n\n{TEXT}\n\n\n".encode("cp1252")),
         ("a.txt.gz", gzip.compress(TEXT.encode())),
         ("a.jsonl", "\n".join(json.dumps({"Text": part}) for part in TEXT.split("\n\n"))),
