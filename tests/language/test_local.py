@@ -10,7 +10,7 @@ import torch
 from rungwise.core.errors import ModelUnavailableError, UsageError
 from rungwise.language import Item, Sampling
 from rungwise.language.exchange import GENERATION_VERSION, Query
-from rungwise.language.local import batch, cpu
+from rungwise.language.local import batch, cpu, decoding
 from rungwise.language.local.decoding import decode
 from rungwise.language.local.drafts import Draft, Writer
 from support.language import shown
@@ -73,6 +73,15 @@ def test_a_batch_writes_what_transformers_writes_for_each_prompt_alone(
     if continuous:
         cpu.tune(model)
     assert written(model, tokenizer, drafts, 4) == [tokens.tolist() for tokens in alone]
+
+
+def test_long_prompts_on_a_cpu_give_responses_before_all_are_read(tokenizer, monkeypatch):
+    monkeypatch.setattr(decoding, "_PROMPT_TOKENS_ON_A_CPU", 30)
+    model, waiting, unread = tiny(), drafts_of(11), []
+    drafts, expected = list(waiting), written(model, tokenizer, drafts_of(11), 1)
+    decode(model, Writer(model, tokenizer, lambda *_: unread.append(len(waiting))), waiting, 32)
+    assert unread[0] >= 9
+    assert [draft.written for draft in drafts] == expected
 
 
 def test_a_sample_depends_on_its_seed_and_not_on_the_batch(tokenizer):

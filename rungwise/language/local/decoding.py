@@ -12,6 +12,8 @@ from rungwise.language.local.prefixes import Prefixes
 
 # Long prompts make the batch smaller, so that its cache holds no more tokens than this.
 _CACHED_TOKENS_PER_ROW = 2048
+# A batch's prompts are all read before its first response ends, and a CPU takes minutes over these.
+_PROMPT_TOKENS_ON_A_CPU = 16_384
 
 
 @torch.inference_mode()
@@ -37,9 +39,11 @@ def decode(
 def _decode_continuously(
     model: Any, writer: Writer, waiting: list[Draft], batch_size: int, prefixes: Prefixes | None
 ) -> None:
-    batch, live = Batch(model), list[Draft]()
+    batch, live, on_a_cpu = Batch(model), list[Draft](), model.device.type == "cpu"
     while waiting or live:
         rows = _most_rows([*live, *waiting[-1:]], len(live) + len(waiting), batch_size)
+        if on_a_cpu and sum(len(draft.prompt) for draft in live) >= _PROMPT_TOKENS_ON_A_CPU:
+            rows = len(live)
         if len(live) >= rows:
             writer.extend(live, batch.step([draft.written[-1] for draft in live]))
         elif prefixes:
