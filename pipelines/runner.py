@@ -125,7 +125,7 @@ class Runner:
             caveat = plan.evaluation.model_identity.caveat if result else None
         except Exception as error:
             return self._failed(request, error)
-        return result and Outcome(request, result, reused=True, caveat=caveat)
+        return Outcome(request, result, reused=True, caveat=caveat) if result else None
 
     def _evaluated_here(self, request: Request) -> Outcome:
         try:

@@ -106,6 +106,7 @@ class _SentStep:
         self._send, self._context, self._queue, self._locks = send, context, queue, locks
         self._revoked = self._said_waiting = False
         self._losses = 0
+        self._looked_at, self._missing = 0.0, False
         self._send_now()
 
     def ready(self) -> bool:

@@ -4,12 +4,12 @@
 <root>/results/<benchmark>/<key>/<time>-<id>.json   the last one is the key's current result
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr, TypeAdapter
 
@@ -99,7 +99,10 @@ class Result(BaseModel):
         `identity` must hold all else that decides it, the digest of its code included.
         """
         name = fingerprint([self.id, self.request.key, identity])
-        file, adapter = self._store.home / "derived" / f"{name}.json", _adapter(kind)
+        file, adapter = (
+            self._store.home / "derived" / f"{name}.json",
+            _adapter(cast(Hashable, kind)),
+        )
         try:
             found: T = adapter.validate_json(read_sealed(file))["value"]
         except (FileNotFoundError, ValueError, KeyError):
