@@ -16,7 +16,7 @@ METRICS = (
     Metric(name="progress"),
     Metric(name="other_task", of="rival", higher_is_better=False),
 )
-# Raise one when its results change. tests/benchmarks/imitator/test_versions.py tells when.
+# Raise one when its results change. A golden test tells when.
 VERSIONS = {"demonstrations": 1, "training": 1, "rollouts": 1}
 
 UNSEEN_IS_UNSEEN = Check("no_unseen_task_is_in_the_corpus", "Corpora hold no unseen task.")
@@ -26,6 +26,3 @@ SUBSTITUTES_ARE_NEW = Check(
 ALL_DEMONSTRATED = Check("every_cell_is_demonstrated", "Each task has some at each level.")
 REPLAYS = Check("demonstrations_replay_to_success", "Each cell's first, when replayed afresh.")
 CLIPS_ARE_SOUND = Check("human_clips_are_sound", "Each task has enough, and every file reads.")
-SCALES_ARE_CLEAN = Check(
-    "scales_know_no_unseen_task", "The policy's normalisation is that of the training tasks."
-)

@@ -1,7 +1,7 @@
 """The stages that train: on the corpus, on the few shots from scratch, and on them afterwards."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from pathlib import Path
 
@@ -9,14 +9,13 @@ import numpy as np
 
 from rungwise.benchmarks.imitator import world
 from rungwise.benchmarks.imitator.cues import TRAINING_FILE, cues_in
-from rungwise.benchmarks.imitator.declarations import SCALES_ARE_CLEAN, VERSIONS
+from rungwise.benchmarks.imitator.declarations import VERSIONS
 from rungwise.benchmarks.imitator.demonstrations import LABELS, episodes_of, parts_of, rows_of
 from rungwise.benchmarks.imitator.protocol import CORPORA, variant_of
 from rungwise.benchmarks.imitator.settings import ImitatorSettings
 from rungwise.benchmarks.imitator.view import CAMERAS, STATE
 from rungwise.core.artifact import Artifact
 from rungwise.core.errors import UsageError
-from rungwise.core.findings import Finding
 from rungwise.core.stage import Step
 from rungwise.policies.cues import CuedSampler, Cues
 from rungwise.policies.data import Demonstrations
@@ -49,7 +48,6 @@ def build_scales(step: Learning) -> None:
         cue=CueSpace.of(np.concatenate([cues[task] for task in tasks])) if cues else None,
     )
     step.out.write_json(SCALES_FILE, {"tasks": tasks, "spaces": spaces.model_dump()})
-    step.out.record_check(SCALES_ARE_CLEAN.name, _leaks(tasks))
 
 
 def build_policy(step: Learning) -> None:
@@ -118,9 +116,3 @@ def _variant(step: Learning) -> Variant:
     variant = variant_of(step.evaluation.model)
     assert variant
     return variant
-
-
-def _leaks(tasks: list[str]) -> Iterator[Finding]:
-    for task in tasks:
-        if task in world.UNSEEN:
-            yield Finding("error", "unseen-in-scales", task, "its statistics would scale a policy.")

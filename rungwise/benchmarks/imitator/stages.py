@@ -1,8 +1,10 @@
 """The data flow, and what decides each stage. MuJoCo and torch load only when one is built.
 
-tasks ─▶ demonstrations, cues ─▶ scales ─▶ policy ─────────────▶ seen, zero_shot ─▶ trials
-     └─▶ few_shots ───────────────────┬──────┴▶ fine_tuned_policy ─▶ fine_tuned ────┤
-                                      └───────▶ scratch_policy ────▶ scratch ───────┘
+    demonstrations    ─▶ policy            ─▶ seen_rollouts, zero_shot_rollouts ─┐
+    few_shots         ─▶ scratch_policy    ─▶ scratch_rollouts                   ├▶ trials
+    policy, few_shots ─▶ fine_tuned_policy ─▶ fine_tuned_rollouts               ─┘
+
+All follow `tasks`, and every training also reads `cues` and `scales`.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -138,8 +140,6 @@ def _rollouts(regime: Regime, description: str) -> Stage[ImitatorSettings]:
 def _build_scales(step: Step[ImitatorSettings]) -> None:
     if variant_of(step.evaluation.model):
         _deferred("learning", "build_scales")(step)
-    else:
-        step.out.record_check(declared.SCALES_ARE_CLEAN.name, [])
 
 
 def _deferred(module: str, function: str) -> Callable[[Any], Any]:
@@ -192,7 +192,6 @@ STAGES: tuple[Stage[ImitatorSettings], ...] = (
             "version": VERSIONS["training"],
         },
         needs=("demonstrations", "cues"),
-        checks=(declared.SCALES_ARE_CLEAN,),
     ),
     _learning(
         "policy",

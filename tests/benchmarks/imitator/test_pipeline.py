@@ -23,7 +23,7 @@ from rungwise.core.store import Store
 from rungwise.lab.planner import FailedCheckError, Plan, evaluate
 from rungwise.policies.policy import Policy
 from rungwise.sim import Robot
-from rungwise.training.runs import folder_of, runs_of
+from rungwise.training.runs import curves_of, folder_of, runs_of
 from support.tabletop import need_renderer
 
 BRIEF = {"max_steps": 8}
@@ -225,3 +225,12 @@ def test_the_larger_profiles_train_on_nested_corpora_and_meet_all_forty_cells(re
     groups = [group for regime in ("seen", "fine-tuned") for group in attempts_of(runs[0], regime)]
     assert len({group[0].cell for group in groups if not group[0].cell.novel}) == 40
     assert not BENCHMARK.accepts(Model.parse("act:20"))
+
+
+def test_the_same_settings_give_the_same_demonstrations_weights_and_rollouts(act):
+    """After a deliberate change, raise the version that fails, and put the new figure here."""
+    assert act.artifact("demonstrations").metadata["looks"] == 33, "VERSIONS['demonstrations']"
+    loss = curves_of(act.artifact("fine_tuned_policy"))["seed 0"][-1].loss
+    assert loss == pytest.approx(0.232, rel=0.02), "VERSIONS['training']"
+    effort = sum(np.abs(rollout.actions).sum() for rollout in rollouts_of(act))
+    assert effort == pytest.approx(15.9, rel=0.1), "VERSIONS['rollouts']"
