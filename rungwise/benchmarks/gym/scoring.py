@@ -13,9 +13,7 @@ from rungwise.remote.attempts import ERROR, error_notes
 from rungwise.remote.robot.records import filmed, on_robot
 
 _SAMPLE = "sample.py:Reach"
-_NO_SUCCESS = (
-    "The environment does not say which episodes succeed. Set success_return, or rank_by=return."
-)
+_NO_SUCCESS = "The environment does not say which episodes succeed. Set success_return to say so."
 
 
 def score(step: Step[GymSettings]) -> tuple[list[Trial], Scope]:

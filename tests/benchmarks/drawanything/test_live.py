@@ -13,6 +13,7 @@ from rungwise.lab.lab import Lab
 from rungwise.lab.serving import policy_service, prompted, trained_policy
 from rungwise.remote import AttemptError
 from rungwise.remote.client import Socket
+from rungwise.remote.server import Server
 from support import outside
 from support.outside import HangUpError, serving, statuses, stranger
 
@@ -104,3 +105,13 @@ def test_a_data_sets_episode_prompts_as_if_it_were_sent(served, tmp_path):
     assert np.abs(second - sent).max() < np.abs(second - first).max() / 10
     with pytest.raises(InputError, match="takes 2 numbers, not 3"):
         prompted(served, tmp_path / "set", 0, {"inputs": {"agent_pos": "action"}})
+
+
+def test_the_command_finds_the_trained_policy_in_the_store(lab, served, bench, monkeypatch):
+    greetings = []
+    monkeypatch.setenv("RUNGWISE_HOME", str(lab.home))
+    monkeypatch.setattr(Server, "run", lambda server: greetings.append(server._service.greeting))
+    assert "at ws://127.0.0.1:" in bench.rungwise("serve", "drawanything", "--port", 0).out
+    assert greetings == [served.greeting]
+    ran = bench.rungwise("serve", "drawanything", "--model", "icrt")
+    assert (ran.status, ran.err) == (2, "Error: Choose a policy with --model: bpp.\n")

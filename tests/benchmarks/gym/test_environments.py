@@ -114,10 +114,11 @@ def test_a_simulator_that_crashes_costs_one_episode(tmp_path, counter):
 def test_success_is_never_made_up_and_an_edited_file_runs_again(tmp_path, counter):
     env = f"{counter}:Counter"
     plain = run(GYM, tmp_path, "random", env=env)
-    assert ("metrics.success" in plain.trials, returns(plain)) == (False, [2, 2])
+    assert ("metrics.success" in plain.trials, plain.headline.score) == (False, 2)
     assert "does not say which episodes succeed" in plain.scope.notes[0]
     assert plain.details()[0][0].text == "Count."
-    assert run(GYM, tmp_path, "random", env=env, rank_by="return").headline.score == 2
+    ranked = run(GYM, tmp_path, "random", env=env, success_return=1, rank_by="best_reward")
+    assert ranked.headline.metric == "best_reward"
     assert run(GYM, tmp_path, "random", env=env, success_return=3).headline.score == 0
     counter.write_text(COUNTER.replace("REWARD = 2", "REWARD = 3"))
     assert run(GYM, tmp_path, "random", env=env, success_return=3).headline.score == 1
