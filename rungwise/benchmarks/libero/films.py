@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rungwise.benchmarks.libero.footage import View
 from rungwise.benchmarks.libero.playing import Episode, Simulator, journalled
@@ -21,7 +22,6 @@ from rungwise.benchmarks.libero.tasks import Task
 from rungwise.core.fingerprint import fingerprint
 from rungwise.core.journal import Journal
 from rungwise.core.stage import Step
-from rungwise.sim.environment import Observation
 
 Shown = tuple[Task, Episode]
 
@@ -47,9 +47,11 @@ class Films:
         """By the strict rule, in the replay."""
         return bool(_entries(self)[_key(task, episode)]["succeeded"])
 
-    def film(self, task: Task, episode: Episode) -> Observation:
+    def film(self, task: Task, episode: Episode) -> Mapping[str, NDArray[Any]]:
+        """Each array is unpacked when it is asked for."""
         packed = base64.b64decode(_entries(self)[_key(task, episode)]["film"])
-        return dict(np.load(io.BytesIO(packed)))
+        film: Mapping[str, NDArray[Any]] = np.load(io.BytesIO(packed))
+        return film
 
 
 def _key(task: Task, episode: Episode) -> str:

@@ -137,14 +137,14 @@ def _training_data(
 
 
 def _as_demonstrations(
-    films: Sequence[Observation], pictures: Mapping[str, Any], tasks: Indices
+    films: Sequence[Mapping[str, NDArray[Any]]], pictures: Mapping[str, Any], tasks: Indices
 ) -> Demonstrations:
     lengths = np.array([len(film[ACTION]) for film in films])
     states = {STATE: _joined(films, STATE)}
     return Demonstrations(pictures, states, _joined(films, ACTION), lengths, tasks)
 
 
-def _joined(films: Sequence[Observation], key: str) -> NDArray[Any]:
+def _joined(films: Sequence[Mapping[str, NDArray[Any]]], key: str) -> NDArray[Any]:
     return np.concatenate([film[key] for film in films])
 
 

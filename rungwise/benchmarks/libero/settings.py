@@ -97,6 +97,7 @@ def profiles(cpu_demonstrations: int = 12, cpu_max_steps: int = 250) -> dict[Pro
     paper = {
         "demonstrations": 50,
         "max_steps": 550,
+        "seen_tasks": 20,
         "stride": 4,
         "rollouts": 50,
         "seeds": [0, 1, 2],

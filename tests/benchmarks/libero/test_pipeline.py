@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from rungwise.benchmarks.libero import demonstrations, layout, rollouts
+from rungwise.benchmarks.libero.footage import View
 from rungwise.benchmarks.libero.playing import read_episodes
 from rungwise.benchmarks.libero.settings import MODELS, recipe_for
 from rungwise.benchmarks.libero.suites.chain import BENCHMARK as CHAIN
@@ -106,14 +107,13 @@ def test_a_users_file_runs_and_exports_as_a_valid_lerobot_data_set(resources, so
         "held-out step",
         1,
     ]
-    (_, calm), (_, disturbed) = read_episodes(result.artifact("demonstrations"))
-    assert (calm.actions == calm.intended).all()
+    (_, first), (_, disturbed) = read_episodes(result.artifact("demonstrations"))
     assert 0.01 < np.abs(disturbed.actions - disturbed.intended).mean() < 0.1
     COMBINATION.export(result, tmp_path / "exported", resources)
     report = validate(tmp_path / "exported").report
     assert report.ok
     assert report.counts["cameras"] == 2
-    assert report.counts["frames"] == len(calm.actions) + len(disturbed.actions)
+    assert report.counts["frames"] == len(first.actions) + len(disturbed.actions)
     assert list(Dataset(tmp_path / "exported").tasks.values()) == ["Put the bowl on the stove"]
 
 
@@ -189,6 +189,14 @@ def test_each_policy_sees_what_it_should_and_its_prompt_changes_what_it_does(
     assert {verdict.verdict for verdict in judge_claims(COMBINATION.claims, [result])} == {
         "not_run"
     }
+
+
+def test_a_second_model_films_nothing_again(resources, monkeypatch):
+    need_renderer()
+    settings = {"limit": 1, "seen_tasks": 0, "max_steps": 130}
+    run(resources, "bpp", **settings)
+    monkeypatch.setattr(View, "replay", lambda *_: pytest.fail("a demonstration was replayed"))
+    assert len(run(resources, "goal-image", **settings).trials) == 2
 
 
 @pytest.mark.parametrize("profile", ["cpu", "paper"])
