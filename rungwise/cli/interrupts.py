@@ -1,5 +1,6 @@
 """Ctrl-C, and a scheduler's SIGTERM: the command stops within seconds, and says how to resume."""
 
+import gc
 import os
 import signal
 import socket
@@ -55,6 +56,7 @@ def stoppable(farewell: str) -> Iterator[None]:
     watcher.join()
     if isinstance(failure, KeyboardInterrupt) or signalled.is_set():
         complain(farewell)
+        gc.freeze()  # or Python spends a second of its exit collecting garbage
         raise typer.Exit(INTERRUPTED)
     if failure:
         raise failure

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 import zlib
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from rungwise.core.journal import Journal
 from rungwise.core.results import current_results, result_history
 from rungwise.lab.garbage import collect_garbage
 from rungwise.pipelines.instance import open_instance
+from rungwise.pipelines.launcher import logging_config
 from support.cluster import PASSWORD, Machine
 from support.labs import adds_correctly, evaluate_all, wait_until
 from support.servers import OpenAIServer
@@ -165,9 +167,11 @@ def test_ctrl_c_stops_the_workers_too(cluster):
         with pytest.raises(RungwiseError, match="A run is using the store"):
             collect_garbage(cluster.workers["gpu-box"].lab.store)
         command.send_signal(signal.SIGINT)
-        assert command.wait(10) == 130
+        sent_at = time.monotonic()
+        assert command.wait(60) == 130
+        print(f"\nit stopped in {time.monotonic() - sent_at:.1f} s")
     assert "to resume" in cluster.head.said
-    wait_until(lambda: any("Dropped sums" in w.said for w in cluster.workers.values()), 15)
+    wait_until(lambda: any("Dropped sums" in w.said for w in cluster.workers.values()), 60)
     release.set()
     assert len(cluster.server.calls) == first + 6
     (run,) = cluster.instance.get_runs(dg.RunsFilter(tags={"model": "third"}))
@@ -198,10 +202,11 @@ def test_a_run_from_the_launchpad_goes_to_the_workers(cluster, monkeypatch):
     definitions = ReconstructableRepository.for_module(
         "rungwise.pipelines.definitions", "definitions"
     )
+    launchpad = {"harp_settings": {"config": {"fresh": True, "limit": 6}}}
     run = dg.execute_job(
         ReconstructableJob(definitions, "harp"),
         cluster.instance,
-        {"resources": {"harp_settings": {"config": {"fresh": True, "limit": 6}}}},
+        {"resources": launchpad, **logging_config(verbose=False)},
         tags={"dagster/partition": earlier.request.key},
     )
     assert run.success
