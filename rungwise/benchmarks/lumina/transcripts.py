@@ -56,6 +56,8 @@ def _judgement(step: Step) -> str:
     more = " and others" * (len(step.optimal) > _OPTIMAL_NAMED)
     if step.action is None:
         fault = f"No action can be read{' before the cap' * (step.response.status == 'cut_off')}"
+    elif step.verdict == "illegal" and step.action.number is None:
+        fault = f"{step.action.verb} without exactly one number is illegal"
     else:
         fault = f"{step.action} is {'legal but ' * (step.verdict == 'wrong')}{step.verdict}"
     return f"✗ {fault}. Optimal: {named}{more}."
