@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 from rungwise.benchmarks.harp.analyses.runs import Run, by_level, levels_of
 from rungwise.benchmarks.harp.dataset import Dataset
@@ -15,7 +16,11 @@ from rungwise.benchmarks.harp.metrics import (
 )
 from rungwise.core.sections import Block, LinePlot, Point, Section, Series, Table
 
-_Written = tuple[Series, Series, list[str]]  # by level, in characters and in tokens; the problems
+
+class _Written(NamedTuple):
+    characters: Series  # by level
+    tokens: Series
+    problems: list[str]
 
 
 def lost_answers(runs: Sequence[Run]) -> Section | None:
@@ -71,7 +76,7 @@ def length(runs: Sequence[Run], dataset: Dataset) -> Section | None:
 def _written(run: Run) -> _Written:
     characters = by_level(run.title, run.trials, OUTPUT_LENGTH)
     tokens = by_level(run.title, run.trials, OUTPUT_TOKENS)
-    return characters, tokens, run.trials["item"].unique().tolist()
+    return _Written(characters, tokens, run.trials["item"].unique().tolist())
 
 
 def _solution_lengths(dataset: Dataset, asked: set[str], levels: Sequence[str]) -> Series:
