@@ -44,7 +44,7 @@ from rungwise.core.artifact import DamagedError
 SHAPES = {
     "language": "harp --model openai:m --limit 48 --set samples=2 --set model.url={url}",
     "policy": "drawanything --model bpp",
-    "simulator": "libero-combination --model bpp --limit 2 --set max_steps=40",
+    "simulator": "libero-combination --model bpp --limit 2",
     "recorded": "episodes --source sample",
     "ingested": "ig10k",
     "study": "disdain --model disdain",
