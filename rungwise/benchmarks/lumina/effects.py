@@ -37,6 +37,8 @@ class OracleEffects:
         unsure = f"The data cannot tell which oracle helps {label} most"
         if self._errors:
             return f"{unsure} until its errors are retried by another run."
+        if not self.of:
+            return f"{unsure}: no two of the conditions that were run differ in just one oracle."
         if absent := [oracle.name for oracle in ORACLES if oracle not in self.of]:
             return (
                 f"{unsure}: no pair of the conditions that were run isolates {' or '.join(absent)}."
@@ -78,7 +80,7 @@ def half_horizon(ladder: Sequence[Score]) -> str:
         _crossing(horizons, [getattr(score, end) or 0 for score in ladder])
         for end in ("score", "low", "high")
     )
-    return middle if earliest == latest else f"{middle} [{earliest}, {latest}]"
+    return middle if earliest == latest else f"{middle} ({earliest} to {latest})"
 
 
 def _crossing(horizons: Sequence[int], rates: Sequence[float]) -> str:

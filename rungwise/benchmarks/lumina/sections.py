@@ -52,6 +52,7 @@ def _missing_skill(results: Sequence[Result]) -> Section:
         rows += [
             [label, world, *(points(found.of[o]) if o in found.of else None for o in ORACLES)]
             for world, found in by_world.items()
+            if found.of
         ]
     caption = (
         "The change in success, in points, when an oracle is added on the same tasks, averaged "
@@ -81,7 +82,10 @@ def _ladder_plot(result: Result) -> LinePlot:
         y_label="share",
         percent=True,
         log_x=True,
-        caption=f"{result.model.label}, over all worlds. Oracles: {condition}.",
+        caption=(
+            f"{result.model.label} with {result.settings['actions']} actions, over all worlds. "
+            f"Oracles: {condition}."
+        ),
     )
 
 

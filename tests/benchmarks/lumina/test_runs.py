@@ -159,9 +159,9 @@ def test_a_skill_is_named_only_if_its_oracle_clearly_helps_most(play, solved_und
 @pytest.mark.parametrize(
     ("rates", "crossing"),
     [
-        ((1, 0.75, 0.25), "8.0 [6.1, 10.6]"),
+        ((1, 0.75, 0.25), "8.0 (6.1 to 10.6)"),
         ((0.3, 0.2, 0.1), "<1"),
-        ((1, 0.9, 0.55), ">16 [13.1, >16]"),
+        ((1, 0.9, 0.55), ">16 (13.1 to >16)"),
     ],
 )
 def test_the_crossing_is_interpolated_and_never_extrapolated(rates, crossing):
