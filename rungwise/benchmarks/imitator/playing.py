@@ -46,7 +46,8 @@ class Play:
 
     @property
     def outcome(self) -> dict[str, Any]:
-        filmed = {"video": self.env.video()} if isinstance(self.env, RemoteEnv) else {}
+        env: object = self.env
+        filmed = {"video": env.video()} if isinstance(env, RemoteEnv) else {}
         return {"actions": packed(np.array(self.actions)), "metrics": self._metrics, **filmed}
 
 

@@ -22,10 +22,11 @@ _COLUMNS: dict[str, tuple[tuple[str | None, ...], str]] = {
     "scratch": (("scratch",), "unseen"),
     "fine-tuned": (("fine-tuned",), "unseen"),
 }
-_PUBLISHED = [
-    ["ACT in the paper", "81%", "31%", None, "2%", "76%", "84%"],
-    ["DP in the paper", "67%", "3%", None, "7%", "13%", "54%"],
-]
+_PUBLISHED = {
+    "ACT in the paper": dict(zip(_COLUMNS, ["81%", "31%", None, "2%", "76%", "84%"], strict=True)),
+    "DP in the paper": dict(zip(_COLUMNS, ["67%", "3%", None, "7%", "13%", "54%"], strict=True)),
+}
+_CAPTIONS = {"success": "Success", "progress": "The share of sub-goals reached"}
 _REBUILT = (
     "The scenes, their success rules and the scripted demonstrations are Rungwise's own, so these "
     "scores are not comparable with the paper's. Held-out substitutes exist at L2 and L3 only."
@@ -34,7 +35,7 @@ _REBUILT = (
 
 def sections(results: Sequence[Result]) -> Iterator[Section]:
     trained = [result for result in results if variant_of(result.model)]
-    tables = [_regimes(results, "success"), _regimes(results, "progress")]
+    tables = [_regimes(results, m, split) for m in _CAPTIONS for split in ("seen", "unseen")]
     yield Section(title="Regimes", blocks=[_REBUILT, *tables, *map(_ladders, trained)])
     yield Section(title="By task", blocks=[_by_task(results)])
     if galleries := [gallery for result in results if (gallery := _gallery(result)).items]:
@@ -58,16 +59,18 @@ def _scores(result: Result, metric: str, column: str) -> dict[str | None, Score]
     return {score.rung: score for score in of_split if score.condition in conditions}
 
 
-def _regimes(results: Sequence[Result], metric: str) -> Table:
+def _regimes(results: Sequence[Result], metric: str, split: str) -> Table:
     def cell(result: Result, column: str) -> str | None:
         if (score := _scores(result, metric, column).get(None)) is None:
             return None
         return result.metric(metric).format_with_interval(score.score, score.low, score.high)
 
-    rows = [[r.model.label, *(cell(r, column) for column in _COLUMNS)] for r in results]
+    columns = [column for column, (_, its_split) in _COLUMNS.items() if its_split == split]
+    rows = [[r.model.label, *(cell(r, column) for column in columns)] for r in results]
     if metric == "success":
-        return Table(columns=["model", *_COLUMNS], rows=rows + _PUBLISHED, caption="Success.")
-    return Table(columns=["model", *_COLUMNS], rows=rows, caption="The share of sub-goals reached.")
+        rows += [[name, *map(figures.get, columns)] for name, figures in _PUBLISHED.items()]
+    caption = f"{_CAPTIONS[metric]}, on the {split} tasks."
+    return Table(columns=["model", *columns], rows=rows, caption=caption)
 
 
 def _ladders(result: Result) -> LinePlot:
