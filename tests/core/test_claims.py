@@ -127,6 +127,14 @@ def test_a_relative_difference_is_a_share_of_the_higher_score(store):
     assert found.effect_text.startswith("80.1% [")
 
 
+@pytest.mark.parametrize("right", [0, 1])
+def test_a_score_near_zero_is_surely_under_half_of_a_high_one(store, right):
+    a, b = (store_result(store, m, ladder([n], 20)) for m, n in (("a", 17), ("b", right)))
+    assert (
+        verdict(Difference(higher=A, lower=B, margin=0.5, relative=True), a, b).verdict == "holds"
+    )
+
+
 def test_pass_at_k_and_maj_at_k_mean_the_largest_k(store):
     trials = [
         Trial(item=str(i), sample=s, answer=str(s == 0), metrics={"accuracy": float(s == 0)})

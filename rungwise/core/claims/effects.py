@@ -101,18 +101,20 @@ class Evidence:
         )
 
     def _share(self, test: Difference) -> Effect:
-        """The interval is that of log(lower / higher), to first order."""
+        """The interval is that of log(lower / higher), to first order.
+
+        That fails as `lower` nears 0, so the ratio is also bounded by the two scores' own ends.
+        """
         higher, lower = samples = self._samples(test.cells)
         if higher.value <= 0 or lower.value < 0:
             raise MissingError("A relative difference needs scores above 0.")
         ratio = lower.value / higher.value
+        surely = contrast([(1, higher)]).low
+        least, most = 0.0, contrast([(1, lower)]).high / surely if surely > 0 else math.inf
         if ratio:
             log = contrast([(1 / lower.value, lower), (-1 / higher.value, higher)])
             factor = math.exp(min(log.margin, 700)) if math.isfinite(log.margin) else math.inf
-            least, most = ratio / factor, ratio * factor
-        else:
-            surely = contrast([(1, higher)]).low
-            least, most = 0.0, contrast([(1, lower)]).high / surely if surely > 0 else math.inf
+            least, most = ratio / factor, min(most, ratio * factor)
         claimed = (test.margin, math.inf)
         return Effect(
             1 - ratio, 1 - most, 1 - least, claimed, higher.metric, "share", _one_seed(samples)
