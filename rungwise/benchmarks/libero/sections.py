@@ -52,6 +52,7 @@ def _gallery(result: Result) -> Gallery:
         trials["rung"], successes, result.details(), strict=True
     ):
         videos = [detail for detail in details if detail.kind == "video"]
-        caption = f"{'Success' if success else 'Failure'}, {rung}: {instruction.text}"
+        outcome = "success" if success else "failure"
+        caption = f"{result.model.label}, {outcome}, {rung}: {instruction.text}"
         items += [Media(path=files.path(video.text), caption=caption) for video in videos]
-    return Gallery(items=items, caption=result.model.label)
+    return Gallery(items=items)
