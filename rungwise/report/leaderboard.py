@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 from rungwise.core.metrics import Metric, Score
 from rungwise.core.results import Result, comparable_groups
-from rungwise.report.wording import counted, error_range, setting_value, spoken
+from rungwise.report.wording import counted, error_range, listed, setting_value, spoken
+
+_MODELS_NAMED = 5
 
 
 class View(NamedTuple):
@@ -170,8 +172,20 @@ def _ranking(group: Sequence[Result], name: str) -> Ranking:
 
 
 def stand_ins(results: Iterable[Result]) -> tuple[str, ...]:
-    """What stands in for the real thing in any of `results`."""
-    return tuple(dict.fromkeys(r.scope.stand_in for r in results if r.scope.stand_in))
+    """What stands in for the real thing in any of `results`, and for whom if not for all."""
+    labels: dict[str | None, list[str]] = {}
+    for result in results:
+        labels.setdefault(result.scope.stand_in, []).append(result.model.label)
+    return tuple(
+        phrase if len(labels) == 1 else f"{phrase.removesuffix('.')} (for {_some_of(own)})"
+        for phrase, own in labels.items()
+        if phrase
+    )
+
+
+def _some_of(labels: Sequence[str]) -> str:
+    rest = len(labels) - _MODELS_NAMED
+    return listed([*labels[:_MODELS_NAMED], f"{rest} more"] if rest > 1 else labels)
 
 
 def _marks(result: Result, metric: Metric, score: Score | None) -> Iterator[str]:

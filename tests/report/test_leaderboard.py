@@ -164,3 +164,11 @@ def test_phrases_read_as_people_write_them():
     named = [("level", "3"), ("level", "Level 3"), ("parts", "1"), ("parts", "4"), ("class", "2")]
     expected = ["level 3", "Level 3", "1 part", "4 parts", "class 2"]
     assert [rung_phrase(*pair) for pair in named] == expected
+
+
+def test_a_stand_in_of_only_some_models_names_them(store):
+    toy = {"scope.stand_in": "a scripted model."}
+    some = [stored(store, label, ladder([1], 2), changes=toy) for label in "ab"]
+    assert rank(some)[0].stand_ins == ("a scripted model.",)
+    everyone = [*some, stored(store, "c", ladder([1], 2))]
+    assert rank(everyone)[0].stand_ins == ("a scripted model (for a and b)",)

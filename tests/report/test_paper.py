@@ -161,4 +161,5 @@ def test_a_benchmarks_own_plot_names_the_stand_in_and_gets_its_pdf(store, limite
     benchmarks = {"toy": Toy(sections)}
     _, own = write_pdfs(store, benchmarks, tmp_path)
     page = (build_site(store, benchmarks, [], tmp_path).parent / "toy.html").read_text()
-    assert f'Stand-in: made-up problems. <a href="{own.relative_to(tmp_path).as_posix()}"' in page
+    link = own.relative_to(tmp_path).as_posix()
+    assert f'Stand-in: made-up problems (for small). <a href="{link}"' in page
