@@ -63,7 +63,7 @@ def test_a_dropped_checkpoint_reaches_the_leaderboard_and_the_launchpad_reruns_i
 
     page.set_default_timeout(PATIENCE_S * 1000)
     page.goto(f"{address}/assets/sums/scores?view=events")
-    page.get_by_text(re.compile(r"0\.0% \[")).first.wait_for()
+    page.get_by_text(re.compile(r"0\.0% \(")).first.wait_for()
 
     page.goto(f"{address}/locations/rungwise/jobs/sums/playground")
     page.get_by_placeholder("Partition").click()

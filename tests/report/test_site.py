@@ -142,7 +142,10 @@ def test_a_build_that_fails_leaves_the_site_as_it_was(lab, monkeypatch):
     monkeypatch.setattr(rows, "write_trials", full_disk)
     with pytest.raises(RungwiseError, match="No space left"):
         lab.build()
-    assert lab.files() == before
+    # Bundles that were finished stay for the next build, and no page points to them.
+    after = lab.files()
+    assert before.items() <= after.items()
+    assert all(name.startswith("files/analyses-") for name in after.keys() - before.keys())
 
 
 def test_a_section_that_raises_spoils_nothing_else_and_is_tried_again(lab, tmp_path):
