@@ -22,7 +22,7 @@ class PicturesOnDisk:
         return cls(file, side_px)
 
     def append(self, pictures: bytes) -> None:
-        """All must be appended before any is read."""
+        """All come before any is read. Written through a memory map, a full disk would crash."""
         with self.file.open("ab") as file:
             file.write(pictures)
 

@@ -21,6 +21,7 @@ from rungwise.core.errors import InputError, UsageError
 from rungwise.core.findings import Finding
 from rungwise.core.stage import Step
 from rungwise.episodes.faults import name_episodes
+from rungwise.policies.pictures import PicturesOnDisk
 from rungwise.policies.scales import spaces_of
 from rungwise.training.runs import SEEDS_FILE, folder_of, train_each_seed
 
@@ -71,21 +72,17 @@ def _demonstrations(
     lengths = np.array([dataset.episodes[episode].length for episode in episodes])
     tasks = {task for episode in episodes for task in dataset.episodes[episode].tasks}
     keys = [*split.states, LAST_ACTION, *([TASK] if len(tasks) > 1 else [])]
-    # On disk, since a large data set's pictures would not fit in memory.
-    shape = (int(lengths.sum()), side, side, 3)
     images = {
-        camera: np.memmap(step.workspace / f"camera-{number}", np.uint8, "w+", shape=shape)
+        camera: PicturesOnDisk.empty(step.workspace / f"camera-{number}", side)
         for number, camera in enumerate(split.cameras)
     }
     actions, vectors = [], []
     with step.resources.progress.task("decoding episodes", len(episodes)) as advance:
-        for episode, stop, length in zip(episodes, np.cumsum(lengths), lengths, strict=True):
+        for episode in episodes:
             actions.append(dataset.vectors(episode, split.actions))
             vectors.append(vectors_of(dataset, episode, actions[-1], keys))
             for camera, pictures in images.items():
-                pictures[stop - length : stop] = dataset.pictures(
-                    episode, camera, None, (side, side)
-                )
+                pictures.append(dataset.pictures(episode, camera, None, (side, side)).tobytes())
             advance(1)
     joined = {key: np.concatenate([of_episode[key] for of_episode in vectors]) for key in keys}
     return Demonstrations(images, joined, np.concatenate(actions), lengths, np.zeros_like(lengths))
