@@ -85,7 +85,7 @@ def test_the_ladder_holds_scores_and_intervals_with_references_muted(store, limi
     assert [(s.label, s.muted) for s in plot.series] == [("small", False), ("expert", True)]
     first = limited.scores[0]
     assert plot.series[0].points[0] == Point(x="1", y=first.score, low=first.low, high=first.high)
-    assert "Stand-in: made-up problems." in plot.caption
+    assert "Stand-in: made-up problems (for small)." in plot.caption
 
 
 def test_one_result_shows_a_line_for_each_split(store):
