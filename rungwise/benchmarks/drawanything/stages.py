@@ -4,7 +4,6 @@ This file says what decides each stage. The work is imported only when a stage i
 """
 
 from collections.abc import Callable, Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ from rungwise.core.digests import content_digest
 from rungwise.core.fingerprint import code_digest
 from rungwise.core.scoring import trials_stage
 from rungwise.core.stage import Evaluation, Stage, Step
+from rungwise.episodes.settings import later
 from rungwise.policies import ACTING_SETTINGS, outside
 from rungwise.training.runs import record_runs
 
@@ -100,7 +100,7 @@ def acting_identity(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str, A
 
 
 def _deferred(module: str, function: str) -> Callable[[Step[DrawAnythingSettings]], Any]:
-    return lambda step: getattr(import_module(f"{__package__}.{module}"), function)(step)
+    return later(f"{__package__}.{module}", function)
 
 
 def _generated(identity: Mapping[str, Any]) -> dict[str, Any]:
