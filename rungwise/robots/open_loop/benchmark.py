@@ -12,7 +12,7 @@ from rungwise.core.model import REFERENCES
 from rungwise.core.request import Profile
 from rungwise.core.scoring import trials_stage
 from rungwise.core.stage import Check, Evaluation, S, Stage, Step
-from rungwise.core.store.fingerprint import code_digest
+from rungwise.core.store.fingerprint import class_digest
 from rungwise.core.trials import Scope, Trial
 from rungwise.episodes.settings import HUB_PREFIX, SAMPLE, hub_source
 from rungwise.policies import PolicySettings, outside
@@ -157,7 +157,7 @@ class OpenLoopSuite(RobotBenchmark[S]):
         return {**self.prediction_identity(step.evaluation), "inputs": _data_digests(step)}
 
     def _trials_identity(self, evaluation: Evaluation[S]) -> Identity:
-        code = {"code": code_digest(type(self).__module__)}
+        code = {"code": class_digest(type(self))}
         if self.stores_predictions:
             return evaluation.settings.model_dump(include=self.prediction_settings) | code
         return {**self.prediction_identity(evaluation), **code}

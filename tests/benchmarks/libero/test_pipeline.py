@@ -24,6 +24,7 @@ from rungwise.episodes import Dataset, validate
 from rungwise.lab.planner import evaluate
 from rungwise.lab.registry import Registry
 from rungwise.policies.policy import Policy
+from rungwise.remote.guest.reads import load_file
 from rungwise.robots.records import read_rollouts
 from rungwise.sim import Robot
 from rungwise.training.runs import curves_of, folder_of, runs_of
@@ -212,3 +213,17 @@ def test_the_larger_profiles_have_valid_settings_for_every_model(resources, prof
         recipe = recipe_for(Evaluation(CHAIN, request, resources))
         # The paper cuts a prompt into chunks of one second, which is 20 steps.
         assert recipe.stride * recipe.policy.chunk_steps == {"cpu": 16, "paper": 20}[profile]
+
+
+def test_a_plug_in_file_can_extend_a_benchmark(resources, source, tmp_path):
+    (tmp_path / "few.py").write_text(
+        "from rungwise.benchmarks.libero.suites.combination import Combination\n"
+        "class Few(Combination):\n"
+        "    name, claims = 'few', ()\n"
+        "BENCHMARK = Few()\n"
+    )
+    plug_in, _ = load_file(tmp_path / "few.py")
+
+    result = run(resources, "expert", plug_in.BENCHMARK, source)
+
+    assert set(result.trials["status"]) == {"ok"}

@@ -8,7 +8,7 @@ from rungwise.benchmarks.libero.settings import MODELS, LiberoSettings, recipe_i
 from rungwise.benchmarks.libero.tasks.bddl import task_files
 from rungwise.core.stage import Evaluation
 from rungwise.core.store.digests import content_digest
-from rungwise.core.store.fingerprint import CodeDigest, code_digest
+from rungwise.core.store.fingerprint import CodeDigest, class_digest, code_digest
 from rungwise.robots.benchmark import given_identity
 from rungwise.sim import Robot
 
@@ -48,7 +48,7 @@ def training_identity(run: Run) -> dict[str, Any]:
 
 
 def tasks_identity(run: Run) -> dict[str, Any]:
-    code = code_digest("rungwise.benchmarks.libero.ingestion", type(run.benchmark).__module__)
+    code = [code_digest("rungwise.benchmarks.libero.ingestion"), class_digest(type(run.benchmark))]
     identity = {"benchmark": run.benchmark.name, "code": code}
     if run.request.source is None:
         return identity
