@@ -60,7 +60,7 @@ class Actor:
         """The whole horizon that follows recorded (episodes, history, ...) observations."""
         policy = self.policy
         observation = {key: value[:, None].to(self.device) for key, value in history.items()}
-        live, condition, frame = policy.situate(self._memory, observation)
+        live, condition, frame = policy.encode_step(self._memory, observation)
         shape = (policy.settings.horizon_steps, policy.spaces.action_size)
         noise = torch.from_numpy(
             np.stack([rng.standard_normal(shape, np.float32) for rng in self._rngs])

@@ -18,13 +18,13 @@ from rungwise.policies.backbone import Backbone
 from rungwise.policies.conditioners.prompts import BehaviorPrompt, Chunks, Condition, Memory
 from rungwise.policies.data import Observation, Prompt
 from rungwise.policies.layers import attention_bias
-from rungwise.policies.policy import Frame, Policy, Situation
+from rungwise.policies.policy import ActionFrame, EncodedStep, Policy
 
 PAIR_FEATURES, PAIR_WIDTH = 16, 32
 CENTRE_PX, REACH_PX = 256.0, 64.0  # of DrawAnything's canvas, and of one chunk of its actions
 
 
-def _turned(points: Tensor, angles: Tensor, centre: float = CENTRE_PX) -> Tensor:
+def _rotated(points: Tensor, angles: Tensor, centre: float = CENTRE_PX) -> Tensor:
     """Turns the first two components of each point; `angles` has the points' leading dimensions."""
     angles = angles.view(*angles.shape, *[1] * (points.ndim - angles.ndim))
     x, y, cos, sin = points[..., :1] - centre, points[..., 1:2] - centre, angles.cos(), angles.sin()
@@ -34,14 +34,14 @@ def _turned(points: Tensor, angles: Tensor, centre: float = CENTRE_PX) -> Tensor
 
 
 @dataclass(frozen=True)
-class TurnedFrame(Frame):
+class RotatedActionFrame(ActionFrame):
     angles: Tensor
 
     def inward(self, actions: Tensor) -> Tensor:
-        return super().inward(_turned(actions, -self.angles))
+        return super().inward(_rotated(actions, -self.angles))
 
     def outward(self, actions: Tensor) -> Tensor:
-        return _turned(super().outward(actions), self.angles)
+        return _rotated(super().outward(actions), self.angles)
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,8 @@ class AlignedPolicy(Policy):
         seen, present = prompt.observation, prompt.steps_left > 0
         tokens = self.encoder({"image": seen["image"]})
         angles = (self._angles(tokens["image"]) * present).sum(dim=1) / present.sum(dim=1)
-        upright = {"agent_pos": _turned(seen["agent_pos"], -angles), "pen_down": seen["pen_down"]}
-        actions = _turned(prompt.actions, -angles)
+        upright = {"agent_pos": _rotated(seen["agent_pos"], -angles), "pen_down": seen["pen_down"]}
+        actions = _rotated(prompt.actions, -angles)
         chunks = Chunks(
             tokens | self.encoder(upright),
             [],
@@ -85,14 +85,14 @@ class AlignedPolicy(Policy):
         )
         return AlignedMemory(memory.tokens, memory.present, memory.layers, path)
 
-    def situate(
+    def encode_step(
         self, memory: Memory | None, observation: Observation, actions: Tensor | None = None
-    ) -> Situation:
+    ) -> EncodedStep:
         assert isinstance(memory, AlignedMemory)
         tokens = self.encoder({"image": observation["image"]})
         angles = self._angles(tokens["image"][:, :, -1])
         upright = {
-            "agent_pos": _turned(observation["agent_pos"], -angles),
+            "agent_pos": _rotated(observation["agent_pos"], -angles),
             "pen_down": observation["pen_down"],
         }
         live = self.live_tokens(tokens | self.encoder(self.with_motion(upright)))
@@ -118,7 +118,7 @@ class AlignedPolicy(Policy):
             torch.cat([live, decoded], dim=2).flatten(2), torch.stack(attention).mean(dim=0)
         )
         frame = self.frame_at({"agent_pos": upright["agent_pos"][:, :, -1]})
-        return Situation(live, condition, TurnedFrame(frame.origin, frame.spread, angles))
+        return EncodedStep(live, condition, RotatedActionFrame(frame.origin, frame.spread, angles))
 
     def _angles(self, image_tokens: Tensor) -> Tensor:
         # In bfloat16 an angle would be coarse enough to move the board's edge by most of a pixel.
@@ -131,7 +131,7 @@ class AlignedPolicy(Policy):
 def _ink_along(path: Tensor, images: Tensor, angles: Tensor) -> Tensor:
     """How blue each window's image is at each chunk's points: (prompts, windows, chunks, 3)."""
     points = (
-        _turned(path[:, None, ..., :2].expand(*angles.shape, -1, -1, -1), angles).flatten(0, 1)
+        _rotated(path[:, None, ..., :2].expand(*angles.shape, -1, -1, -1), angles).flatten(0, 1)
         / CENTRE_PX
         - 1
     )

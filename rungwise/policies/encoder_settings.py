@@ -14,7 +14,7 @@ PIXELS, WORDS = "pixels", "words"
 RAW_FRAMES = "raw-frames"  # in place of an encoder, for a policy that has its own
 
 
-class CueSettings(Settings):
+class EmbeddingSettings(Settings):
     video_encoder: str = "facebook/dinov2-small"
     """A vision transformer's Hub id or folder. `pixels` is a thumbnail, and no encoder."""
     frames: int = Field(8, ge=1, le=256)

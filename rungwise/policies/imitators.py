@@ -13,7 +13,13 @@ from rungwise.core.model import ModelIdentity
 from rungwise.core.request import Profile
 from rungwise.core.settings import Seeds, Settings, merged
 from rungwise.core.stage import Evaluation
-from rungwise.policies.encoder_settings import PIXELS, RAW_FRAMES, WORDS, CueSettings, revision_of
+from rungwise.policies.encoder_settings import (
+    PIXELS,
+    RAW_FRAMES,
+    WORDS,
+    EmbeddingSettings,
+    revision_of,
+)
 from rungwise.policies.outside.saved import RunSettings
 from rungwise.policies.settings import (
     ACTING_SETTINGS,
@@ -54,7 +60,7 @@ class ImitationSettings(Settings):
 
     image_px: int = Field(64, ge=8, le=512, multiple_of=8)
     """The side of each of the robot's images."""
-    cue: CueSettings = CueSettings()
+    cue: EmbeddingSettings = EmbeddingSettings()
     """The frozen encoders of the task's video or caption."""
     act: PolicySettings = PolicySettings(conditioner="none", head="cvae")
     """The network of `act`, its variants and `blind`."""
@@ -84,12 +90,12 @@ class ImitationSettings(Settings):
         family: PolicySettings = getattr(self, variant.family)
         return family.model_copy(update={"conditioner": variant.conditioner})
 
-    def cue_for(self, variant: Variant) -> CueSettings:
+    def cue_for(self, variant: Variant) -> EmbeddingSettings:
         """A skill policy has a video encoder of its own, so it is given the frames as they are."""
         if not isinstance(policy := self.policy(variant), SkillSettings):
             return self.cue
         sizes = {"frames": policy.video_frames, "frame_px": policy.skill_px}
-        return CueSettings(video_encoder=RAW_FRAMES, grid=1, **sizes)
+        return EmbeddingSettings(video_encoder=RAW_FRAMES, grid=1, **sizes)
 
 
 class TwoStageSettings(ImitationSettings):

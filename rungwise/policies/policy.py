@@ -53,7 +53,7 @@ HEADS: dict[str, type[DiffusionHead | RegressionHead | CvaeHead]] = {
 
 
 @dataclass(frozen=True)
-class Frame:
+class ActionFrame:
     """Converts (..., steps, action) between raw units and those that the network works in."""
 
     origin: Tensor
@@ -66,12 +66,12 @@ class Frame:
         return actions * self.spread + self.origin
 
 
-class Situation(NamedTuple):
+class EncodedStep(NamedTuple):
     """The encoded observation and task, from which the head chooses actions."""
 
     live: Tensor
     condition: Condition
-    frame: Frame
+    frame: ActionFrame
 
 
 class Policy(nn.Module):
@@ -142,7 +142,7 @@ class Policy(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         memory = self.read(batch.prompt) if batch.prompt else None
-        _, condition, frame = self.situate(memory, batch.observation, batch.actions)
+        _, condition, frame = self.encode_step(memory, batch.observation, batch.actions)
         features, conditioner_loss = self.conditioner.supervise(condition, batch.observation)
         errors = self.head.errors(features.flatten(0, 1), frame.inward(batch.actions).flatten(0, 1))
         steps = torch.arange(self.settings.horizon_steps, device=errors.device)
@@ -169,22 +169,22 @@ class Policy(nn.Module):
             Chunks(self.encoder(wanted), images, actions, prompt.steps_left)
         )
 
-    def situate(
+    def encode_step(
         self, memory: Memory | None, observation: Observation, actions: Tensor | None = None
-    ) -> Situation:
+    ) -> EncodedStep:
         live = self.live_tokens(self.encoder(self.with_motion(observation)))
         frame = self.frame_at({key: value[:, :, -1] for key, value in observation.items()})
         following = None if actions is None else frame.inward(actions)
-        return Situation(live, self.conditioner(memory, live, following), frame)
+        return EncodedStep(live, self.conditioner(memory, live, following), frame)
 
-    def frame_at(self, observation: Observation) -> Frame:
+    def frame_at(self, observation: Observation) -> ActionFrame:
         """The frame of the actions that follow a single step's observation."""
         origin = self.action_scale.centre
         if self.anchor:
             anchor = observation[self.anchor.key][..., None, :]
             rest = origin[anchor.shape[-1] :].expand(*anchor.shape[:-1], -1)
             origin = torch.cat([anchor, rest], dim=-1)
-        return Frame(origin, self.action_scale.spread)
+        return ActionFrame(origin, self.action_scale.spread)
 
     def with_motion(self, observation: Observation) -> Observation:
         """Restates the anchor's past as offsets from its present, scaled up to a useful range."""

@@ -15,7 +15,7 @@ from rungwise.core.errors import ModelUnavailableError
 from rungwise.core.resources import Resources
 from rungwise.core.stage import Step
 from rungwise.core.store.fingerprint import seed_from
-from rungwise.policies.encoder_settings import PIXELS, RAW_FRAMES, WORDS, CueSettings
+from rungwise.policies.encoder_settings import PIXELS, RAW_FRAMES, WORDS, EmbeddingSettings
 
 if TYPE_CHECKING:
     from rungwise.episodes import Dataset
@@ -59,7 +59,7 @@ def embed_texts(
 class VideoEncoder:
     """It loads its weights when it is first called."""
 
-    settings: CueSettings
+    settings: EmbeddingSettings
     revision: str
     resources: Resources
 

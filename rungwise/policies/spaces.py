@@ -30,7 +30,7 @@ class Anchor(BaseModel):
     reach: tuple[float, ...]  # how far from it the actions of one horizon typically lie
 
 
-class CueSpace(BaseModel):
+class EmbeddingSpace(BaseModel):
     """The shape and scale of task embeddings: a token for each frame, or one for a caption."""
 
     model_config = ConfigDict(frozen=True)
@@ -57,7 +57,7 @@ class Spaces(BaseModel):
     vectors: dict[str, Scale] = {}
     action: Scale
     anchor: Anchor | None = None
-    cue: CueSpace | None = Field(None, exclude_if=lambda cue: cue is None)
+    cue: EmbeddingSpace | None = Field(None, exclude_if=lambda cue: cue is None)
 
     @property
     def action_size(self) -> int:

@@ -12,11 +12,11 @@ from rungwise.core.store import Store
 from rungwise.policies import BatchSettings, PolicySettings
 from rungwise.policies.actor import Actor, Ensemble
 from rungwise.policies.conditioners.embeddings import EmbeddingSampler, TaskEmbeddings, as_prompt
-from rungwise.policies.encoder_settings import CueSettings, revision_of
+from rungwise.policies.encoder_settings import EmbeddingSettings, revision_of
 from rungwise.policies.imitators import PROFILES, VARIANTS, ImitationSettings
 from rungwise.policies.policy import Policy
 from rungwise.policies.pretrained import VideoEncoder, embed_texts
-from rungwise.policies.spaces import CueSpace
+from rungwise.policies.spaces import EmbeddingSpace
 from rungwise.training import TrainingSettings
 from rungwise.training.loop import Job, train
 from support.copying import SPACES, TINY, walks
@@ -35,7 +35,7 @@ def clips(count, seed):
 def job(updates=60, **changes):
     settings = PolicySettings(**TINY | {"conditioner": "video", "layers": 0} | changes)
     cues = TaskEmbeddings(clips(8, seed=0), np.repeat([0, 1], 8))
-    spaces = SPACES.model_copy(update={"cue": CueSpace.of(cues.features)})
+    spaces = SPACES.model_copy(update={"cue": EmbeddingSpace.of(cues.features)})
     sampler = EmbeddingSampler(
         walks(GOALS.repeat(30)), cues, settings, BatchSettings(prompts=8, windows=4)
     )
@@ -102,7 +102,7 @@ def test_each_profile_gives_every_variant_its_own_head_and_conditioner(profile):
 
 
 def test_real_encoders_place_like_with_like_and_keep_frames_in_order(tmp_path):
-    resources, cue = Resources(Store(tmp_path)), CueSettings(frame_px=56)
+    resources, cue = Resources(Store(tmp_path)), EmbeddingSettings(frame_px=56)
     texts = ["Hang the mug on the rack.", "Put the cup on its hook.", "Fold the towel."]
     revision = revision_of(cue.text_encoder, resources)
     mug, cup, towel = embed_texts(cue.text_encoder, revision, resources, texts).values()

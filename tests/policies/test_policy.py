@@ -107,11 +107,11 @@ def test_icrt_step_by_step_sees_what_it_saw_in_training_and_never_the_future():
     policy = untrained(**ICRT)
     batch = job(**ICRT).next_batch(np.random.default_rng(0))
     memory = policy.read(batch.prompt)
-    whole = policy.situate(memory, batch.observation, batch.actions).condition.features
+    whole = policy.encode_step(memory, batch.observation, batch.actions).condition.features
 
     for window in range(batch.actions.shape[1]):
         now = slice(window, window + 1)
-        live, condition, frame = policy.situate(
+        live, condition, frame = policy.encode_step(
             memory, {key: value[:, now] for key, value in batch.observation.items()}
         )
         torch.testing.assert_close(condition.features, whole[:, now], atol=1e-4, rtol=1e-4)

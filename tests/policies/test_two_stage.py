@@ -22,7 +22,7 @@ from rungwise.policies.policy import Policy
 from rungwise.policies.pretraining import with_pretrained_part
 from rungwise.policies.settings import SkillSettings, VqBetSettings
 from rungwise.policies.skill_models import UniSkill, sinkhorn, time_contrastive_loss
-from rungwise.policies.spaces import CueSpace
+from rungwise.policies.spaces import EmbeddingSpace
 from rungwise.training import TrainingSettings
 from rungwise.training.loop import Job, train
 from support.copying import TINY
@@ -73,7 +73,7 @@ def second_stage(settings, updates, first_stage_updates):
     spaces = Spaces(
         images={"camera": (48, 48)},
         action=Scale(centre=(0,), spread=(1,)),
-        cue=cues and CueSpace.of(cues.features),
+        cue=cues and EmbeddingSpace.of(cues.features),
     )
     batch = BatchSettings(prompts=8, windows=4)
     sampler = EmbeddingSampler(demonstrations(4, seed=1), cues, settings, batch)

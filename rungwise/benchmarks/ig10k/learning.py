@@ -23,7 +23,7 @@ from rungwise.policies.imitators import VARIANTS
 from rungwise.policies.normalisation import spaces_of
 from rungwise.policies.outside.translation import ACTIONS, Observation
 from rungwise.policies.pretrained import Features, VideoEncoder, embed_texts
-from rungwise.policies.spaces import CueSpace
+from rungwise.policies.spaces import EmbeddingSpace
 from rungwise.robots.training import TrainingData, demonstrations_of
 
 
@@ -76,6 +76,6 @@ def training_data(step: Step[Ig10kSettings]) -> TrainingData:
     spaces = spaces_of(data, side, policy.horizon_steps, LAST_ACTION)
     if stored := cues_of(step.inputs["cues"]):
         cues = TaskEmbeddings(np.stack([stored[pair.cue] for pair in pairs]), data.tasks)
-        spaces = spaces.model_copy(update={"cue": CueSpace.of(cues.features)})
+        spaces = spaces.model_copy(update={"cue": EmbeddingSpace.of(cues.features)})
     step.out.metadata["episodes"] = len(pairs)
     return TrainingData(spaces, EmbeddingSampler(data, cues, policy, settings.batch))

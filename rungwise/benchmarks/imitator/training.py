@@ -27,7 +27,7 @@ from rungwise.policies.normalisation import input_scale
 from rungwise.policies.outside.translation import ACTIONS
 from rungwise.policies.policy import Policy
 from rungwise.policies.pretraining import with_pretrained_part
-from rungwise.policies.spaces import CueSpace, Scale, Spaces
+from rungwise.policies.spaces import EmbeddingSpace, Scale, Spaces
 from rungwise.robots.training import demonstrations_of
 from rungwise.training import TrainingSettings
 from rungwise.training.loop import Job
@@ -49,7 +49,7 @@ def build_scales(step: Step[ImitatorSettings]) -> None:
         images=dict.fromkeys(CAMERAS if _variant(step).has_cameras else (), (side, side)),
         vectors={STATE: input_scale(np.concatenate([rows_of(e, STATE) for e in episodes]))},
         action=Scale(centre=(0,) * size, spread=(1,) * size),  # the controller's own range
-        cue=CueSpace.of(np.concatenate([cues[task] for task in tasks])) if cues else None,
+        cue=EmbeddingSpace.of(np.concatenate([cues[task] for task in tasks])) if cues else None,
     )
     step.out.write_json(SCALES_FILE, {"tasks": tasks, "spaces": spaces.model_dump()})
 

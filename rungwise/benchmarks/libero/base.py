@@ -9,7 +9,7 @@ from rungwise.core.model import REFERENCES, Model, ModelIdentity
 from rungwise.core.request import Profile
 from rungwise.core.stage import Evaluation
 from rungwise.core.store.fingerprint import fingerprint
-from rungwise.policies.encoder_settings import CueSettings, revision_of
+from rungwise.policies.encoder_settings import EmbeddingSettings, revision_of
 from rungwise.policies.outside.saved import RunSettings
 from rungwise.robots import Phase, SimSuite
 from rungwise.robots.benchmark import Identity
@@ -55,7 +55,7 @@ class LiberoSuite(SimSuite[S]):
 
     def run_settings(self, evaluation: Evaluation[S]) -> RunSettings:
         settings, commit = evaluation.settings, evaluation.model_identity.facts.get("text_encoder")
-        cue = CueSettings(text_encoder=settings.text_encoder) if commit else None
+        cue = EmbeddingSettings(text_encoder=settings.text_encoder) if commit else None
         return RunSettings(stride=settings.stride, cue=cue, encoder_revision=commit or "")
 
     def sections(self, results: Sequence["Result"]) -> Sequence["Section"]:

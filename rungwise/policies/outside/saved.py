@@ -8,7 +8,7 @@ from typing import Any, Self
 from pydantic import BaseModel, PositiveInt
 
 from rungwise.core.errors import InputError, UsageError
-from rungwise.policies.encoder_settings import CueSettings
+from rungwise.policies.encoder_settings import EmbeddingSettings
 
 RUN_FILE = "run.json"
 _STRIDE_FILE = "stride.txt"  # all that version 0.1 exported of these settings
@@ -19,7 +19,7 @@ class RunSettings(BaseModel):
 
     stride: PositiveInt = 1  # control steps in each of the policy's own
     acting: dict[str, Any] = {}  # values for `ACTING_SETTINGS`
-    cue: CueSettings | None = None  # the frozen encoders through which it is told its task
+    cue: EmbeddingSettings | None = None  # the frozen encoders through which it is told its task
     encoder_revision: str = ""
 
     @classmethod

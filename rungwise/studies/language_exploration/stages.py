@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from rungwise.core.stage import Evaluation, Stage, Step
-from rungwise.policies.encoder_settings import CueSettings, revision_of
+from rungwise.policies.encoder_settings import EmbeddingSettings, revision_of
 from rungwise.studies.language_exploration.settings import ExplorationSettings, modality_of
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def run_inputs(step: Step[ExplorationSettings]) -> "RunInputs":
             return RunInputs(layouts, sentences=load_file(encodings.path(_ARRAYS_FILE))["captions"])
         case {"images": revision}:
             frame_px = VIEW * settings.image_tile_px
-            cue = CueSettings(video_encoder=settings.image_encoder, frame_px=frame_px)
+            cue = EmbeddingSettings(video_encoder=settings.image_encoder, frame_px=frame_px)
             return RunInputs(layouts, image_encoder=VideoEncoder(cue, revision, step.resources))
     return RunInputs(layouts)
 
