@@ -62,6 +62,17 @@ class Settings(BaseModel):
             return [item.strip() for item in value.split(",")]
         return [value]
 
+    @field_validator("*")
+    @classmethod
+    def _default_as_written(cls, value: Any, info: ValidationInfo) -> Any:
+        """A value that equals the default becomes the default, so both have one fingerprint.
+
+        Pydantic leaves the default in `weight: float = 1` an int, but turns a given 1 into 1.0.
+        """
+        field = cls.model_fields[info.field_name or ""]
+        is_default = _has_int_for_float(field.default, value) and value == field.default
+        return field.get_default() if is_default else value
+
 
 class SettingError(UsageError):
     """A wrong setting. `path` leads to it, so that a caller can name its line."""
@@ -133,6 +144,14 @@ def _resolve_field(field: FieldInfo, value: Any, folder: Path) -> Any:
         name: resolve_paths(nested[0], each, folder) if isinstance(each, Mapping) else each
         for name, each in value.items()
     }
+
+
+def _has_int_for_float(default: Any, value: Any) -> bool:
+    if isinstance(default, Mapping) and isinstance(value, Mapping):
+        return any(_has_int_for_float(default[key], value.get(key)) for key in default)
+    if isinstance(default, list | tuple) and isinstance(value, list | tuple):
+        return any(map(_has_int_for_float, default, value))
+    return type(default) is int and type(value) is float
 
 
 def _alternatives(annotation: Any) -> tuple[Any, ...]:
