@@ -7,11 +7,14 @@ New bundles are written before the pages that need them, and old ones are remove
 always sees a complete site. Only files with our mark, or in our lists, are replaced or removed.
 """
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from rungwise.core.errors import UsageError
@@ -34,14 +37,35 @@ class _Listing(BaseModel):
     digests: dict[str, str] = {}  # of the files whose content goes into pages
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Makes the folder if need be, and waits until no other build is writing to it.
+
+    The lock is on the folder itself, so no lock file is left behind or sent with the report.
+    """
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file. Name a folder for the report.")
+    folder.mkdir(parents=True, exist_ok=True)
+    if sys.platform == "win32":  # which cannot lock a folder, but deletes a lock file on release
+        with FileLock(folder / ".rungwise.lock"):
+            yield
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 class SiteFolder:
-    """One build of the site. Builds in the same folder must not overlap."""
+    """One build of the site. Hold `locked` on its folder, so that builds do not overlap."""
 
     def __init__(self, root: Path, without_paths: PathShortener) -> None:
         self.root, self.without_paths = root, without_paths
         self._needed: set[str] = set()
-        if root.exists() and not root.is_dir():
-            raise UsageError(f"{root} is a file. Name a folder for the report.")
         self._refuse_foreign(INDEX)
 
     def has(self, kind: str, identity: Any) -> bool:

@@ -11,7 +11,6 @@ files/                   styles, scripts, trials and media: see `folder`
 
 import importlib.util
 import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -24,11 +23,10 @@ from rungwise.core.errors import RungwiseError
 from rungwise.core.results import Result, comparable_groups, current_results, result_history
 from rungwise.core.store import Store
 from rungwise.core.store.fingerprint import file_digest, fingerprint
-from rungwise.core.store.locks import MachineLocks
 from rungwise.report.analyses import analyse
 from rungwise.report.bundles import bundling_in_background, cause_tables, trial_bundles
 from rungwise.report.checks import collect_evidence
-from rungwise.report.folder import INDEX, SiteFolder
+from rungwise.report.folder import INDEX, SiteFolder, locked
 from rungwise.report.history import earlier_scoring, history_entries
 from rungwise.report.lab_table import lab_tables
 from rungwise.report.leaderboard import Ranking, best_first, rank, set_names, titled
@@ -94,10 +92,8 @@ def build_site(
 ) -> Path:
     """Brings the site in `folder` up to date with the store, and returns its index page."""
     folder = folder.resolve()
-    # Not in the home, which may be read-only, nor in the folder, which is sent to others.
-    locks = MachineLocks(Path(tempfile.gettempdir()))
     try:
-        with locks.exclusive(f"rungwise-report-{fingerprint([str(folder), str(Path.home())])}"):
+        with locked(folder):
             results = current_results(store)
             site = SiteFolder(folder, PathShortener(results, store.home))
             chapters = _plan(store, results, benchmarks, verdicts)

@@ -3,6 +3,8 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
+import threading
 from dataclasses import replace
 
 import pytest
@@ -14,6 +16,7 @@ from rungwise.core.sections import Gallery, Maps, Media, Section, Table
 from rungwise.core.store import Store
 from rungwise.core.trials import Trial
 from rungwise.report import bundles, plots, rows
+from rungwise.report.folder import locked
 from rungwise.report.site import build_site
 from rungwise.report.urls import page_url
 from support.reports import Toy, stored
@@ -55,6 +58,19 @@ def lab(tmp_path):
 def test_an_empty_store_says_what_to_do(lab):
     lab.build()
     assert "Nothing has been evaluated yet" in lab.text("index.html")
+
+
+def test_a_build_waits_for_another_and_leaves_no_lock_file(lab, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    second = threading.Thread(target=lab.build)
+    with locked(lab.folder):
+        second.start()
+        second.join(0.5)
+        assert second.is_alive()
+        assert not lab.files()
+    second.join()
+    assert "index.html" in lab.files()
+    assert not list(tmp_path.rglob("*.lock"))
 
 
 def runs_of(by_condition):
