@@ -156,7 +156,7 @@ def _conclude(baseline: Result, candidate: Result) -> tuple[Decision, str]:
     sentence = f"{opening}: {metric.name} {gap}. {when} items."
     if decision != comparison.decision:
         sentence += (
-            "The test was repeated as items came in, so a decision needs more than this 95% "
+            " The test was repeated as items came in, so a decision needs more than this 95% "
             "interval."
         )
     return decision, sentence
