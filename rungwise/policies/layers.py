@@ -10,6 +10,9 @@ from torch.nn import functional
 from rungwise.policies.settings import PolicySettings
 
 KeysValues = tuple[Tensor, Tensor]  # each (batch, heads, tokens, head width)
+# Each gated block squares its input, so on an unfamiliar observation a few of them overflow.
+# This is far above any activation of a policy that is acting sensibly.
+_MAX_GATED_ACTIVATION = 1e4
 
 
 def sinusoids(positions: Tensor, size: int, longest_period: float) -> Tensor:
@@ -68,6 +71,8 @@ class FeedForward(nn.Module):
         if self.is_gated:
             gate, value = hidden.chunk(2, dim=-1)
             hidden = functional.silu(gate.contiguous()) * value
+            if not self.training:
+                hidden = hidden.clamp(-_MAX_GATED_ACTIVATION, _MAX_GATED_ACTIVATION)
         else:
             hidden = functional.gelu(hidden)
         mixed: Tensor = tokens + self.dropout(self.down(hidden))

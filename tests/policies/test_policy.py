@@ -178,3 +178,11 @@ def test_impossible_settings_are_refused_with_their_cause(changes, cause):
 def test_a_policy_that_does_not_fit_its_benchmark_is_refused_before_any_work(name, changes, cause):
     with pytest.raises(UsageError, match=cause):
         Registry()[name].resolve_settings("cpu", changes)
+
+
+@pytest.mark.parametrize("changes", [{}, {"conditioner": "goal-image"}, ICRT], ids=str)
+def test_actions_stay_finite_on_an_observation_far_outside_the_training_range(changes):
+    policy, shown = untrained(layers=6, **changes), walks(np.array([0.5]))
+    shown.vectors["observation.state"][:] = 1e5
+
+    assert np.isfinite(first_plans(policy, shown, [0], [0])).all()
