@@ -295,6 +295,25 @@ def test_a_users_own_environment_and_bots_are_played_and_an_edit_is_noticed(benc
     assert edited.artifacts["runs"] != results[2].artifacts["runs"]
 
 
+def test_a_file_that_a_bot_reads_while_it_plays_is_tracked(bench):
+    reads = ("[1] * len", '[int(open(__file__.replace("duel.py", "throw")).read())] * len')
+    runs_of = {}
+    for throw in ("1", "2 ", "1"):
+        (bench.folder / "throw").write_text(throw)
+        (result,) = run_own(bench, ["random"], reads)
+        assert runs_of.setdefault(throw, result.artifacts["runs"]) == result.artifacts["runs"]
+    assert len(set(runs_of.values())) == 2
+
+
+def test_scenarios_keep_the_names_under_which_the_release_stored_their_scales():
+    assert {name: list(substrate.scenarios) for name, substrate in SUBSTRATES.items()} == {
+        "harvest": ["greedy-guest", "restrained-guest", "restrained-hosts"],
+        "cleanup": ["free-riding-guest", "reciprocating-guest", "working-hosts"],
+        "hands": ["countering-guest", "countering-hosts", "stubborn-hosts"],
+        "lookout": ["foreign-lookout", "note-taking-forager", "literal-hosts"],
+    }
+
+
 @pytest.mark.parametrize(
     ("change", "assignments", "said"),
     [

@@ -4,9 +4,12 @@ The test is in `protocol.py`, and the games with their scenarios are in `built_i
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from types import ModuleType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from rungwise.core.claims import Cell, Claim, Difference
 from rungwise.core.errors import InputError, suggest
@@ -16,11 +19,11 @@ from rungwise.core.request import Request
 from rungwise.core.results import Result
 from rungwise.core.sections import Section
 from rungwise.core.settings import SettingError
-from rungwise.core.stage import Evaluation, Step
-from rungwise.core.store.digests import by_content
+from rungwise.core.stage import Evaluation, FilesRead, Stage, Step
+from rungwise.core.store.digests import content_digest
 from rungwise.core.store.fingerprint import fingerprint
 from rungwise.core.trials import Scope
-from rungwise.remote.guest.reads import load_file
+from rungwise.remote.guest.reads import Reads, load_file
 from rungwise.remote.reads import UsersFiles
 from rungwise.rl.outcomes import Outcome
 from rungwise.rl.study import Study, StudyRun, beats_random
@@ -33,6 +36,7 @@ __all__ = ["BENCHMARK", "Substrate"]
 
 SCALES_FILE = "scales.json"
 _TRAININGS = {"selfish": "selfish players", "shared": "players who shared their reward"}
+_READ_ON_IMPORT: WeakKeyDictionary[ModuleType, set[str]] = WeakKeyDictionary()
 
 
 def _claims() -> Iterator[Claim]:
@@ -102,6 +106,9 @@ class MeltingPot(Study[MeltingPotSettings]):
                 raise SettingError(("substrates",), f"there is no '{name}'. {hint}")
         return [name for name in known if name in (settings.substrates or known)]
 
+    def stages(self) -> Sequence[Stage[MeltingPotSettings]]:
+        return [replace(s, files=_files_read) if s.name == "runs" else s for s in super().stages()]
+
     def run_identity(self, evaluation: Evaluation[MeltingPotSettings]) -> Mapping[str, Any]:
         identity = super().run_identity(evaluation)
         return {**identity, "settings": identity["settings"] | _file_by_content(evaluation)}
@@ -156,32 +163,48 @@ class MeltingPot(Study[MeltingPotSettings]):
 
 
 def substrates_in(file: str | None) -> dict[str, Substrate]:
-    """Those of a user's file, or else the built-in ones, each under the name of its variable."""
+    """The substrates of a user's file, or the built-in ones, by the names of their variables."""
     if not file:
         from rungwise.studies.melting_pot import built_in
 
         variables = vars(built_in)
-    elif file.endswith(".py") and Path(file).is_file():
-        with errors_in(file):
-            variables = vars(load_file(Path(file))[0])
     else:
-        raise SettingError(("file",), f"there is no Python file '{file}'.")
+        variables = vars(_load(file)[0])
     found = {name.lower(): it for name, it in variables.items() if isinstance(it, Substrate)}
     if file and not found:
         raise InputError(file, "it declares no substrate. Write `NAME = Substrate(...)`.")
     return found
 
 
+def _load(file: str) -> tuple[ModuleType, Reads]:
+    if not (file.endswith(".py") and Path(file).is_file()):
+        raise SettingError(("file",), f"there is no Python file '{file}'.")
+    with errors_in(file):
+        module, reads = load_file(Path(file))
+    _READ_ON_IMPORT.setdefault(module, set(reads.stamps))
+    return module, reads
+
+
+def _files_read(evaluation: Evaluation[MeltingPotSettings]) -> FilesRead:
+    """Tracks what the user's games and bots read as they are played, such as a bot's weights."""
+    if not evaluation.settings.file:
+        return FilesRead()
+    _, reads = _load(evaluation.settings.file)
+    return UsersFiles(evaluation.store, reads, reads)
+
+
 def _file_by_content(evaluation: Evaluation[MeltingPotSettings]) -> dict[str, str | None]:
-    """With the files that it imports or reads when it is loaded, such as its maps."""
-    file = evaluation.settings.file
-    digest = by_content(evaluation.store, evaluation.settings)["file"]
-    if file and digest != file:
-        with errors_in(file):
-            read = UsersFiles(evaluation.store, load_file(Path(file))[1]).digests()
-        if others := {key: each for key, each in read.items() if key != Path(file).name}:
-            digest = fingerprint([digest, others])
-    return {"file": digest}
+    """The digest of the user's file, and of the files that it reads when it is imported."""
+    if not (file := evaluation.settings.file):
+        return {"file": None}
+    module, reads = _load(file)
+    digest, files = (
+        content_digest(evaluation.store, Path(file)),
+        UsersFiles(evaluation.store, reads),
+    )
+    helpers = _READ_ON_IMPORT[module] - {Path(file).name}
+    others = {key: each for key, each in files.digests().items() if key in helpers}
+    return {"file": fingerprint([digest, others]) if others else digest}
 
 
 BENCHMARK = MeltingPot()

@@ -97,7 +97,7 @@ LOOKOUT = _substrate(
     {
         "foreign-lookout": {"lookout_0": [RandomCodeLookout]},
         "note-taking-forager": {"forager_1": [code_learner]},
-        "fixed_code-hosts": {"lookout_0": [fixed_code], "forager_1": [fixed_code]},
+        "literal-hosts": {"lookout_0": [fixed_code], "forager_1": [fixed_code]},
     },
     AGENTS,
 )
