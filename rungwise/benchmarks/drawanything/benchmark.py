@@ -11,7 +11,7 @@ from rungwise.benchmarks.drawanything.declarations import (
     METRICS,
     NO_LEAK,
 )
-from rungwise.benchmarks.drawanything.drawings.sources import stroke_files
+from rungwise.benchmarks.drawanything.drawings.sources import local_recordings, stroke_files
 from rungwise.benchmarks.drawanything.models import (
     MODEL_GROUPS,
     MODELS,
@@ -137,8 +137,13 @@ class DrawAnything(SimSuite[DrawAnythingSettings]):
         return bool(stroke_files(path))
 
     def check(self, path: Path, options: Mapping[str, Any]) -> CheckReport:
+        from rungwise.benchmarks.drawanything.drawings.recordings import check_recordings
         from rungwise.benchmarks.drawanything.drawings.strokes import read_drawings
 
+        if not path.exists():
+            raise UsageError(f"{path}: download the file first, and check that.")
+        if buffers := local_recordings(path):
+            return check_recordings(buffers)
         settings = self.resolve_settings("cpu", options)
         return read_drawings(path, settings.max_steps, settings.encoding).report
 
@@ -149,8 +154,8 @@ class DrawAnything(SimSuite[DrawAnythingSettings]):
 
     def _episode_identity(self, evaluation: Evaluation[DrawAnythingSettings]) -> Identity:
         """Everything that affects one rollout, except its task and trained weights."""
-        own = {"max_steps": evaluation.settings.max_steps, "version": VERSIONS["rollouts"]}
-        return {**self.agent_identity(evaluation), **own}
+        rollout = {"max_steps": evaluation.settings.max_steps, "version": VERSIONS["rollouts"]}
+        return {**self.agent_identity(evaluation), **rollout}
 
     def rollouts_identity(
         self, evaluation: Evaluation[DrawAnythingSettings], phase: Phase

@@ -79,9 +79,9 @@ def build_prompts(step: Step[DrawAnythingSettings]) -> None:
     out.write_table(tables.DRAWINGS_FILE, tables.drawings_table(drawings))
     content = [(drawing.name, fingerprint(drawing.parts_json())) for drawing in whole]
     content += [
-        (task, fingerprint(recording.episode.actions.tobytes().hex()))
-        for task, own in recorded.items()
-        for recording in own
+        (task, fingerprint([each.episode.angle, each.episode.actions.tobytes().hex()]))
+        for task, recordings in recorded.items()
+        for each in recordings
     ]
     out.write_json(
         POPULATION_FILE,

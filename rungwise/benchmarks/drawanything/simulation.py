@@ -278,4 +278,6 @@ def _departures_from_paper(settings: DrawAnythingSettings) -> list[str]:
 def _key(attempts: Group, *, alone: bool) -> str:
     first, prompts = attempts[0], [attempt.prompt.actions.tobytes().hex() for attempt in attempts]
     shown: list[Any] = [first.sample, *prompts] if alone else [prompts]
+    if first.recorded_ink is not None:  # a corrected file may keep the actions
+        shown += [[each.prompt.angle, *each.prompt.start] for each in attempts]
     return fingerprint([first.drawing.name, *shown, *filter(None, [first.step_limit])])

@@ -44,6 +44,10 @@ _MOST_HEADER_BYTES = limits.MIB
 # zarr would run whatever codec a file names, and `pickle` is one.
 _IMAGE_CODECS = {f"imagecodecs_{name}" for name in ("jpegxl", "jpeg2k", "jpeg", "png", "webp")}
 _CODECS = {"blosc", "zstd", "lz4", "zlib", "gzip", "bz2", "lzma", "delta", "shuffle", "vlen-utf8"}
+_NO_BUFFER = (
+    f"It has no {ZARR_MARK}. It may be a zarr v3 buffer (save it with zarr_format=2), a copy "
+    "made without hidden files, or a zip file with Windows paths (unzip it)"
+)
 _UMI_POSE = ("eef_pos", "eef_rot_axis_angle", "gripper_width")
 _KNOWN_AFTERWARDS = re.compile(r"demo_(start|end)_pose$")
 
@@ -64,7 +68,7 @@ class ReplayBuffer:
         # An archive may hold the buffer inside a folder, as Diffusion Policy's downloads do.
         marks = sorted(file for file in files if f"/{file}".endswith(f"/{ZARR_MARK}"))
         if len(marks) != 1:
-            cause = f"It holds {len(marks)} zarr v2 buffers (with meta/episode_ends), and not one"
+            cause = f"It holds {len(marks)} zarr buffers, and not one" if marks else _NO_BUFFER
             raise FaultError(Fault("bad-metadata", self.name, cause))
         self._prefix = marks[0].removesuffix(ZARR_MARK)
         self._files = {f.removeprefix(self._prefix) for f in files if f.startswith(self._prefix)}
@@ -100,6 +104,8 @@ class ReplayBuffer:
                 raise ValueError("it is missing, pickled, or not a list of the usual type")
             if array.shape[0] > _MOST_STEPS:
                 raise ValueError(f"it has over {_MOST_STEPS:,} rows")
+            if kinds != "iu" and self.lost_rows(array).any():  # zarr would read each name as "0"
+                raise ValueError("a chunk is missing")
             return np.asarray(array.open()[:], np.int64 if kinds == "iu" else object)
 
     def lost_rows(self, array: Stored) -> Array:

@@ -134,6 +134,8 @@ def test_a_target_that_the_actions_do_not_draw_stops_the_run(tmp_path):
         ("data/action", lambda actions: actions[:, :2], "needs data/action"),
         ("data/action", lambda actions: actions * (1, 1, 0), "the pen is never down"),
         ("data/action", lambda actions: actions * np.nan, "not a finite number"),
+        ("data/action", lambda actions: actions * (1e15, 1, 1), "an action leads there"),
+        ("labels/boundary_angle", lambda angles: angles * 0 + 30, "must be in radians"),
         ("meta/task_data_ends", lambda ends: ends + 1, "pass the"),
     ],
 )
@@ -146,8 +148,30 @@ def test_each_fault_is_named(tmp_path, name, change, message):
     assert message in finding.message
 
 
-def test_a_lost_chunk_is_not_read_as_zeros(tmp_path):
+@pytest.mark.parametrize(
+    "chunk", ["data/action/1.0", "labels/boundary_angle/1", "meta/task_names/0"]
+)
+def test_a_lost_chunk_is_not_read_as_zeros(tmp_path, chunk):
     file = write_buffer(tmp_path / "cut.zarr", arrays_of("draw a"))
-    (file / "data/action/1.0").unlink()
+    (file / chunk).unlink()
     (finding,) = read_recordings([file])[1]
-    assert (finding.where, finding.message[:18]) == ("cut.zarr/data/action", "a chunk is missing")
+    assert finding.where == f"cut.zarr/{chunk.rpartition('/')[0]}"
+    assert "a chunk is missing" in finding.message
+
+
+def test_check_reads_recordings_as_a_run_does(authors_file, tmp_path):
+    report = BENCHMARK.check(authors_file, {})
+    assert (report.counts, report.findings) == ({"drawings": 1, "demonstrations": 2}, [])
+
+    arrays = arrays_of("draw a")
+    arrays["labels/drawing_image"] = arrays["labels/drawing_image"][..., ::-1]
+    (finding,) = BENCHMARK.check(write_buffer(tmp_path / "bgr.zarr", arrays), {}).findings
+    assert "no blue ink. It must be RGB" in finding.message
+
+
+def test_a_corrected_angle_is_rolled_out_again(tmp_path):
+    arrays = arrays_of("draw a")
+    for turn in (0.5, 0):
+        angles = {"labels/boundary_angle": arrays["labels/boundary_angle"] + turn}
+        file = write_buffer(tmp_path / "mine.zarr", arrays | angles)
+        assert score(tmp_path, file).headline.score < 1.5

@@ -22,10 +22,10 @@ from rungwise.benchmarks.drawanything.drawings.demonstrator import MAX_DEMONSTRA
 from rungwise.benchmarks.drawanything.drawings.procedural import Drawing, joined
 from rungwise.benchmarks.drawanything.drawings.strokes import MAX_STEPS
 from rungwise.benchmarks.drawanything.simulator import metric
-from rungwise.benchmarks.drawanything.simulator.geometry import CANVAS_PX, turn
+from rungwise.benchmarks.drawanything.simulator.geometry import CANVAS_PX, Floats, turn
 from rungwise.benchmarks.drawanything.simulator.trajectory import Trajectory
 from rungwise.core.errors import InputError
-from rungwise.core.findings import Finding
+from rungwise.core.findings import CheckReport, Finding
 from rungwise.episodes.arrays.contents import Stored, reading
 from rungwise.episodes.arrays.replay_buffer import ReplayBuffer
 
@@ -35,7 +35,11 @@ _ROW_SHAPES = {
     "labels/boundary_angle": (1,),
     "labels/drawing_image": (CANVAS_PX, CANVAS_PX, 3),
 }
-_FAITHFUL_PX = 1.0  # an exact replay scores about 0.05 px against its own stored image
+_REPLAY_TOLERANCE_PX = 1.0  # an exact replay scores about 0.05 px against its own stored image
+_MISSING_CHUNK = (
+    "a chunk is missing. Finish the download, or restore the file. zarr 3 leaves out a chunk of "
+    "zeros unless it saves with write_empty_chunks."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +57,21 @@ class RecordedDemonstration:
         return metric.reference_pixels_in(image, self.episode.angle)
 
     def replay_faults(self, target: metric.Pixels) -> Iterator[Finding]:
-        """Whether its actions draw its target here. The target was saved before the last one."""
+        """Checks that the actions draw the target, which was saved before the last action."""
+        if not target.size:
+            cause = "its labels/drawing_image has no blue ink. It must be RGB, from 0 to 255."
+            yield Finding("error", "blank-target", self.place, cause)
+            return
         episode = self.episode
         replay = Trajectory(episode.angle, episode.start, episode.actions[:-1])
-        if (error_px := replay.final_error_px(target)) > _FAITHFUL_PX:
+        if (error_px := replay.final_error_px(target)) > _REPLAY_TOLERANCE_PX:
+            gap = f"ink that is {error_px:.1f} px from" if error_px < np.inf else "none of"
             yield Finding(
                 "error" if error_px > MAX_DEMONSTRATION_ERROR_PX else "warning",
                 "unlike-its-target",
                 self.place,
-                f"replaying its actions gives ink that is {error_px:.1f} px from its "
-                "labels/drawing_image. Check that DrawAnything-Sim recorded it, at 10 Hz.",
+                f"replaying its actions gives {gap} its labels/drawing_image. Check that "
+                "DrawAnything-Sim recorded it, at 10 Hz and in pixels.",
             )
 
 
@@ -82,6 +91,19 @@ def read_recordings(
         except InputError as error:
             findings.append(Finding("error", "unreadable", error.where, error.cause))
     return dict(by_task), findings
+
+
+def check_recordings(files: Sequence[Path]) -> CheckReport:
+    """Everything that a run checks, for `rungwise check`."""
+    by_task, findings = read_recordings(files)
+    recordings = [recording for of_task in by_task.values() for recording in of_task]
+    for recording in recordings:
+        try:
+            findings += recording.replay_faults(recording.target())
+        except InputError as error:
+            findings.append(Finding("error", "unreadable", error.where, error.cause))
+    counts = {"drawings": len(by_task), "demonstrations": len(recordings)}
+    return CheckReport("drawings", counts, findings)
 
 
 def traced(name: str, episode: Trajectory) -> Drawing:
@@ -107,17 +129,19 @@ def _recordings_in(file: Path) -> Iterator[tuple[str, RecordedDemonstration]]:
             "task_names, task_lengths and task_data_ends are empty, disagree, or pass the "
             f"{rows:,} rows of the arrays.",
         )
-    # zarr would read a lost chunk as zeros. It writes none for angles that are all zero.
-    for array in (*vectors[:2], images):
+    for array in arrays:  # zarr would read a lost chunk as zeros, and so a board as upright
         if buffer.lost_rows(array)[ends - 1 if array is images else slice(None)].any():
-            cause = "a chunk is missing. Finish the download, or restore the file."
-            raise InputError(f"{file.name}/{array.name}", cause)
-    with reading(file.name):
-        actions, positions, angles = (a.take(np.arange(ends.max())).astype(float) for a in vectors)
+            raise InputError(f"{file.name}/{array.name}", _MISSING_CHUNK)
+    actions, positions, angles = (_first_rows(buffer, array, ends.max()) for array in vectors)
     for number, (task, first, end) in enumerate(zip(names, ends - lengths, ends, strict=True), 1):
         episode = Trajectory(angles[end - 1].item(), positions[first], actions[first:end])
         place = f"{file.name}, demonstration {number} ({task})"
         yield str(task), RecordedDemonstration(place, episode, images, end - 1)
+
+
+def _first_rows(buffer: ReplayBuffer, array: Stored, count: int) -> Floats:
+    with reading(f"{buffer.name}/{array.name}"):
+        return array.take(np.arange(count)).astype(float)
 
 
 def _array(buffer: ReplayBuffer, name: str) -> Stored:
@@ -132,8 +156,10 @@ def _array(buffer: ReplayBuffer, name: str) -> Stored:
 def _fault_of(episode: Trajectory) -> str | None:
     if not np.isfinite([episode.angle, *episode.start, *episode.actions.ravel()]).all():
         return "an action, the first position or the angle is not a finite number."
-    if np.abs(episode.start).max() > 2 * CANVAS_PX:
-        return "it starts far off the canvas."
+    if np.abs([episode.start, *episode.actions[:, :2]]).max() > 2 * CANVAS_PX:
+        return "it starts far off the canvas, or an action leads there."
+    if abs(episode.angle) > 2 * np.pi:
+        return f"its labels/boundary_angle is {episode.angle:.1f}. It must be in radians."
     if not (episode.actions[:-1, 2] > 0.5).any():
         return "the pen is never down."
     if len(episode.actions) > MAX_STEPS:

@@ -38,7 +38,11 @@ def recordings_of(source: str, hub: Hub) -> list[Path]:
     """The source's zarr buffers, downloaded if need be. There are none if it holds strokes."""
     if source.startswith(HUB_PREFIX):
         return [_download_test_set(source, hub)]
-    return [] if stroke_files(Path(source)) else _buffers(Path(source))
+    return local_recordings(Path(source))
+
+
+def local_recordings(path: Path) -> list[Path]:
+    return [] if stroke_files(path) else _buffers(path)
 
 
 def _buffers(path: Path) -> list[Path]:
