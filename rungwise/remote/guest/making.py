@@ -11,16 +11,16 @@ import hashlib
 import os
 import re
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib import import_module, metadata, util
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .reads import Reads, load_file
+from .reads import Reads, is_installed, load_file
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Mapping
-    from types import ModuleType
+    from types import FrameType, ModuleType
 
 # Recorded where installed, since a user's own file does not say which of them it drives.
 _ENGINES = "mujoco mujoco-py dm-control robosuite libero pybullet sapien box2d box2d-py ale-py"
@@ -87,14 +87,49 @@ def imported(place: str) -> ModuleType:
 
 def files_in(value: Any, folders: bool = False) -> Iterator[str]:
     """The files that a setting names, and if asked those in the folders that it names by a path."""
-    if isinstance(value, str):
-        if os.path.isfile(value):  # noqa: PTH113 - any text may be given
-            yield value
-        elif folders and value.strip("./") and os.path.isdir(value):  # noqa: PTH112
-            yield from (str(file) for file in sorted(Path(value).rglob("*")) if file.is_file())
-    elif isinstance(value, (dict, list)):
+    return filter(os.path.isfile, paths_in(value, folders))
+
+
+def paths_in(value: Any, folders: bool = False) -> Iterator[str]:
+    """As `files_in`, with the folders themselves. Hidden folders inside them are left out."""
+    if isinstance(value, (dict, list)):
         for inner in value.values() if isinstance(value, dict) else value:
-            yield from files_in(inner, folders)
+            yield from paths_in(inner, folders)
+    elif isinstance(value, str) and os.path.isfile(value):  # noqa: PTH113 - it may be any text
+        yield value
+    elif isinstance(value, str) and folders and value.strip("./") and os.path.isdir(value):  # noqa: PTH112
+        for folder, inside, files in os.walk(value):
+            inside[:] = sorted(name for name in inside if not name.startswith((".", "__pycache__")))
+            yield folder
+            yield from (str(Path(folder, name)) for name in sorted(files))
+
+
+@contextmanager
+def paths_given_to_libraries() -> Iterator[list[str]]:
+    """Collects the paths that the user's code asks an installed package to load.
+
+    The package may open them in compiled code, which raises no audit event. A loader takes its path
+    first or second; a later one may be a whole cache. This slows every call, so it is for loading a
+    policy, and not for running one.
+    """
+    paths: list[str] = []
+
+    def on_event(frame: FrameType, event: str, _: Any) -> None:
+        if event != "call" or not frame.f_back or "-packages" not in frame.f_code.co_filename:
+            return
+        if not is_installed(frame.f_back.f_code.co_filename):
+            arguments: list[Any] = []
+            for value in frame.f_locals.values():  # a decorator's are in one tuple
+                arguments += value if isinstance(value, tuple) else [value]
+            named = (str(each) for each in arguments[:2] if isinstance(each, (str, Path)))
+            paths.extend(filter(os.path.exists, named))
+
+    before = sys.getprofile()
+    sys.setprofile(on_event)
+    try:
+        yield paths
+    finally:
+        sys.setprofile(before if callable(before) else None)
 
 
 def _find(name: str) -> tuple[Any, Any, Any]:

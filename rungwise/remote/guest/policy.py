@@ -28,10 +28,10 @@ class Host:
         if not callable(kind := getattr(making.imported(place), own, None)):
             raise LookupError(f"{place} has no class {own}")
         self._reads = making.reads_of(name)
-        for file in making.files_in(kwargs, folders=True):  # a compiled library may open them
-            self._reads.add(file)
-        with self._reads.observing():
+        self._note_files(kwargs)
+        with self._reads.observing(), making.paths_given_to_libraries() as paths:
             self._policy = policy = kind(**kwargs)
+        self._note_files(paths)
         if not place.endswith(".py"):
             self._note_installed_code(place.partition(".")[0])
         takes_batches = hasattr(policy, "act_batch")
@@ -68,6 +68,11 @@ class Host:
 
     def close(self) -> None:
         self._policy = None
+
+    def _note_files(self, paths: Any) -> None:
+        """A compiled library may open these, which Python cannot see."""
+        for file in making.files_in(paths, folders=True):
+            self._reads.add(file, is_named=True)
 
     def _note_installed_code(self, package: str) -> None:
         """`Reads` leaves installed packages out, yet this one is the policy itself."""

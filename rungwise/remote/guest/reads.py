@@ -61,9 +61,10 @@ class Reads:
         finally:
             _observing.remove(self)
 
-    def add(self, name: str) -> None:
+    def add(self, name: str, is_named: bool = False) -> None:
+        """A path that the user has named as an input counts even in a hidden folder."""
         path = Path(os.path.abspath(name))  # noqa: PTH100 - a link may be pointed elsewhere
-        key = self._key(name, path)
+        key = self._key(name, path, is_named)
         if key is None or key in self.stamps or path in self._written:
             return
         self.stamps[key] = stamp(path)
@@ -92,12 +93,13 @@ class Reads:
             for key in [key for key in self.stamps if located(key, self.folder) == path]:
                 del self.stamps[key]
 
-    def _key(self, name: str, path: Path) -> str | None:
+    def _key(self, name: str, path: Path, is_named: bool) -> str | None:
         is_beside = self.folder in (path, *path.parents)
         rest = path.relative_to(self.folder) if is_beside else path
         is_hidden = any(part.startswith((".", "__pycache__")) for part in rest.parent.parts)
         is_python = str(path).startswith(_STANDARD_LIBRARY) and "-packages" not in str(path)
-        if is_hidden or is_python or is_installed(str(rest)) or _RUNGWISE in path.parents:
+        is_library = is_python or is_installed(str(rest)) or _RUNGWISE in path.parents
+        if is_library or (is_hidden and not is_named):
             return None
         if not Path(name).is_absolute():
             return f"./{Path(name).as_posix()}"
