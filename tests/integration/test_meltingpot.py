@@ -88,7 +88,7 @@ def test_players_are_seeded_never_see_the_map_and_rerun_when_their_files_change(
 
     (tmp_path / "action.txt").write_text("4")
     first = seen_in()
-    assert len(first) == 2 * 20
+    assert len(first) == 2 * 21  # with the last step
     assert [line.startswith("[true") for line in first[:3]] == [True, True, False]
     assert set(re.findall(r'"(.*?)"', first[0])) == {"COLLECTIVE_REWARD", "RGB"}
     second = seen_in(episodes=2)  # the first episode is stored

@@ -10,7 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from rungwise.benchmarks.meltingpot.games import GAMES_FILE
-from rungwise.benchmarks.meltingpot.settings import PROFILES, MeltingPotSettings, PopulationSettings
+from rungwise.benchmarks.meltingpot.settings import (
+    PROFILES,
+    PUBLISHED,
+    MeltingPotSettings,
+    PopulationSettings,
+)
 from rungwise.core.benchmark import Benchmark
 from rungwise.core.errors import UsageError
 from rungwise.core.metrics import Metric
@@ -22,7 +27,7 @@ from rungwise.core.settings import Settings
 from rungwise.core.stage import Evaluation, FilesRead, Stage, Step
 from rungwise.core.store.artifact import Artifact
 from rungwise.core.store.digests import content_digest
-from rungwise.core.store.fingerprint import code_digest
+from rungwise.core.store.fingerprint import code_digest, fingerprint
 from rungwise.core.trials import Scope, Trial
 from rungwise.rl.meltingpot import SIMULATOR, connect
 
@@ -126,6 +131,8 @@ def _baselines_identity(evaluation: Evaluation[MeltingPotSettings]) -> dict[str,
     source = evaluation.settings.baselines_in_use
     if source and not evaluation.settings.downloads_baselines:
         source = content_digest(evaluation.store, Path(source))
+    elif source and source != PUBLISHED:  # its content may change, so `--fresh` downloads it again
+        source = fingerprint([source, evaluation.request.epoch])
     return {"results": source, "code": code_digest(f"{__name__}.baselines")}
 
 

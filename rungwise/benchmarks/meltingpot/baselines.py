@@ -6,39 +6,47 @@
 `mapla` is the learning algorithm. The method is that of the authors' `evaluation_results.ipynb`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 
 from rungwise.core.errors import InputError
+from rungwise.core.tables import read_table
 
 BASELINES_FILE = "baselines.parquet"
 PUBLISHED_URL = "https://storage.googleapis.com/dm-meltingpot/meltingpot-results-2.3.0.feather"
 RETURN = "focal_per_capita_return"
+# Melting Pot 2.4 gave this scenario another bot than the one its baselines were measured with.
+CHANGED_SCENARIO = "clean_up_20"
 _COLUMNS = ["scenario", "substrate", "mapla", "training_run", RETURN]
 _TIE = 1e-8  # the authors' guard against an empty range
 
 
-def read_runs(file: Path, name: str) -> pd.DataFrame:
-    """The runs that set each scenario's scale. `name` is the file's name in messages."""
-    try:
-        table = pd.read_feather(file)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(name, f"it is not a Feather file ({error}).") from None
-    if missing := [column for column in _COLUMNS if column not in table]:
-        raise InputError(name, f"it lacks Melting Pot's columns {', '.join(missing)}.")
-    if not pd.api.types.is_numeric_dtype(table[RETURN]):
-        raise InputError(name, f"the column {RETURN} does not hold numbers.")
-    runs = table[_COLUMNS].dropna().astype(dict.fromkeys(_COLUMNS[:3], str))
-    if (repeated := runs.duplicated(["scenario", "mapla", "training_run"])).any():
-        raise InputError(name, f"it has a run of {runs.scenario[repeated].iloc[0]} twice.")
-    return _with_best_exploiter(_with_prosocial_cooks(runs))
+def read_runs(file: Path) -> pd.DataFrame:
+    """The runs that set each scenario's scale, from the authors' Feather file or any table."""
+    table = read_table(file, expected=_COLUMNS)
+    if missing := [column for column in _COLUMNS if column not in table.columns]:
+        raise InputError(file, f"it lacks Melting Pot's columns {', '.join(missing)}.")
+    runs = {}
+    for row in table.rows:
+        if (focal_return := row.number(RETURN)) is None:  # the authors skip such a run too
+            continue
+        scenario, substrate, algorithm = names = [row.text(column) for column in _COLUMNS[:3]]
+        if None in names:
+            raise row.error(f"'{_COLUMNS[names.index(None)]}' is empty.")
+        training_run = row.integer("training_run") or 0
+        if (key := (scenario, algorithm, training_run)) in runs:
+            raise row.error(f"run {training_run} of {algorithm} in {scenario} is listed twice.")
+        runs[key] = scenario, substrate, algorithm, training_run, focal_return
+    if not runs:
+        raise InputError(file, f"the column {RETURN} is empty.")
+    frame = pd.DataFrame(list(runs.values()), columns=_COLUMNS)
+    return _with_best_exploiter(_with_prosocial_cooks(frame))
 
 
 def _with_prosocial_cooks(runs: pd.DataFrame) -> pd.DataFrame:
-    """Cooks share their reward anyway, so the authors trained no prosocial ones."""
+    """The cooking games have a shared reward, so their plain runs count as prosocial runs too."""
     cooks = runs[
         runs.substrate.str.startswith("collaborative_cooking") & runs.mapla.isin(["acb", "opre"])
     ]
@@ -59,9 +67,13 @@ def ranges(runs: pd.DataFrame) -> dict[str, tuple[float, float]]:
     return {str(name): (each.min(), each.max()) for name, each in runs.groupby("scenario")[RETURN]}
 
 
+def is_tie(worst: float, best: float) -> bool:
+    return best - worst < _TIE
+
+
 def normalised(focal_return: float, worst: float, best: float) -> float:
     """0 at the worst run and 1 at the best. Where all runs tie, the authors give each of them 1."""
-    if best - worst < _TIE:
+    if is_tie(worst, best):
         return float(focal_return > worst - _TIE)
     return (focal_return - worst) / (best - worst)
 
@@ -81,5 +93,6 @@ def scores(runs: pd.DataFrame) -> tuple[pd.DataFrame, "pd.Series[float]"]:
     return by_substrate, overall.groupby("mapla").mean().sort_values(ascending=False, kind="stable")
 
 
-def of_scenarios(runs: pd.DataFrame, scenarios: Sequence[str]) -> pd.DataFrame:
-    return runs[runs.scenario.isin(scenarios)].reset_index(drop=True)
+def of_scenarios(runs: pd.DataFrame, scenarios: Collection[str]) -> pd.DataFrame:
+    """The runs that can be compared with a user's episodes of `scenarios`."""
+    return runs[runs.scenario.isin(set(scenarios) - {CHANGED_SCENARIO})].reset_index(drop=True)

@@ -11,27 +11,30 @@ from rungwise.core.sections import Section, Table
 
 
 def sections(results: Sequence[Result]) -> list[Section]:
-    if "factors.scenario" not in results[0].trials:
+    results = [result for result in results if "factors.scenario" in result.trials]
+    if not results:
         return []
     returns = pd.DataFrame({result.model.label: _returns(result) for result in results})
     caption = "The mean return of a focal player, in the game's own points."
-    published = results[0].artifact("baselines")
-    if baselines.BASELINES_FILE not in published:
+    runs = _published_runs(results[0], list(returns.index))
+    if runs.empty:
         return [Section(title="Scenarios", blocks=[_table("Scenario", returns, caption)])]
 
-    runs = published.read_table(baselines.BASELINES_FILE).to_pandas()
     by_substrate, overall = baselines.scores(runs)
     theirs = pd.concat([overall.to_frame("overall").T, by_substrate])
-    scores = pd.DataFrame({result.model.label: _scores(result) for result in results})
+    scores = pd.DataFrame({result.model.label: _scores(result) for result in results}, theirs.index)
+    # With `--limit` a model may lack substrates, and its mean would be over other scenarios.
+    scores.loc["overall", scores.isna().any().to_numpy()] = None
     their_returns = runs.pivot_table(baselines.RETURN, "scenario", "mapla")[overall.index]
     source = MeltingPotSettings(baselines=results[0].settings["baselines"]).baselines_name
     text = (
         f"The columns marked “published” come from {source}, and were not run here. They are "
-        "averaged over the same scenarios as yours. The exploiter was trained in each scenario."
+        "averaged over the same scenarios as yours. As in the authors' notebook, a scenario that a "
+        "baseline was not run in counts as 0. The exploiter was trained in each scenario itself."
     )
     score_table = _table(
         "Substrate",
-        scores.reindex(theirs.index).join(theirs.add_suffix(" (published)")),
+        scores.join(theirs.add_suffix(" (published)")),
         "In each scenario, 0 is the worst published run and 1 the best. Yours may fall outside.",
     )
     returns = returns.join(their_returns.add_suffix(" (published)"))
@@ -39,6 +42,14 @@ def sections(results: Sequence[Result]) -> list[Section]:
         Section(title="Beside the published baselines", blocks=[text, score_table]),
         Section(title="Scenarios", blocks=[_table("Scenario", returns, caption)]),
     ]
+
+
+def _published_runs(result: Result, scenarios: Sequence[str]) -> pd.DataFrame:
+    stored = result.artifact("baselines")
+    if baselines.BASELINES_FILE not in stored:
+        return pd.DataFrame()
+    runs = stored.read_table(baselines.BASELINES_FILE).to_pandas()
+    return baselines.of_scenarios(runs, scenarios)
 
 
 def _returns(result: Result) -> "pd.Series[float]":

@@ -2,9 +2,10 @@
 
 import random
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -14,7 +15,8 @@ from rungwise.benchmarks.meltingpot.games import SubstrateSpec
 from rungwise.core.errors import UsageError
 from rungwise.core.model import Model
 from rungwise.core.store.fingerprint import seed_from
-from rungwise.remote.guest.making import files_in
+from rungwise.core.store.imports import in_users_code, with_imports
+from rungwise.remote.guest.making import paths_given_to_libraries, paths_in
 from rungwise.remote.guest.reads import Reads, load_file
 from rungwise.rl.user_code import errors_in
 
@@ -84,7 +86,7 @@ def population_file(model: Model) -> Path | None:
 
 
 class Population:
-    """A model's members, by substrate and role. It notes which files the user's code reads."""
+    """A model's policies, by substrate and role. `reads` has the files that they depend on."""
 
     def __init__(self, model: Model) -> None:
         self.file, self.reads = population_file(model), Reads(Path.cwd())
@@ -94,11 +96,13 @@ class Population:
         if self.file is None:
             return
         name, kwargs = model.name.rpartition(":")[2], model.settings.get("kwargs", {})
-        with errors_in(str(self.file)):
+        with errors_in(str(self.file)), paths_given_to_libraries() as paths:
             module, self.reads = load_file(self.file)
-        for file in files_in(kwargs, folders=True):  # a compiled library may open them unseen
-            self.reads.add(file)
-        with self.running(seed=0):
+        # A module that was imported earlier in this process is not seen being read again.
+        for source in with_imports([self.file.absolute()], in_users_code(self.file.absolute())):
+            self.reads.add(str(source))
+        self._note_paths([paths, kwargs])
+        with self._loading(seed=0):
             if not hasattr(getattr(module, name, None), "policies"):
                 raise LookupError(f"it has no class {name} with `policies(substrate, role)`.")
             self._source = getattr(module, name)(**kwargs)
@@ -118,9 +122,33 @@ class Population:
         if substrate.name != self._substrate:
             self._substrate, self._members = substrate.name, {}
         if role not in self._members:
-            with self.running(seed_from(substrate.name, role)):
-                members = list(self._source.policies(substrate, role) or ())
-                if not members:
-                    raise ValueError(f"it gave no policy for '{role}' in {substrate.name}.")
-            self._members[role] = members
+            with self._loading(seed_from(substrate.name, role)):
+                returned = self._source.policies(substrate, role)
+                self._members[role] = _as_members(returned, f"'{role}' in {substrate.name}")
         return self._members[role]
+
+    @contextmanager
+    def _loading(self, seed: int) -> Iterator[None]:
+        """For calls in which the user's code may load its weights."""
+        with self.running(seed), paths_given_to_libraries() as paths:
+            yield
+        self._note_paths(paths)
+
+    def _note_paths(self, values: list[Any]) -> None:
+        """TensorFlow, ONNX and safetensors open files in compiled code, which Python cannot see."""
+        if self.file:
+            for path in paths_in(values, folders=True):
+                self.reads.add(path, is_named=True)
+
+
+def _as_members(returned: Any, seats: str) -> list[Policy]:
+    """From a list, or from the mapping by name that Melting Pot's own evaluation takes."""
+    if not isinstance(returned, Iterable | None):
+        raise TypeError(f"`policies` must return a list of policies, and not {returned!r:.60}.")
+    members = list(returned.values() if isinstance(returned, Mapping) else returned or ())
+    if not members:
+        raise ValueError(f"it gave no policy for {seats}.")
+    for member, method in product(members, ("initial_state", "step")):
+        if not hasattr(member, method):
+            raise TypeError(f"the policy {member!r:.60} for {seats} has no method `{method}`.")
+    return members

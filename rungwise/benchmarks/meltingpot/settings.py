@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any, Literal, get_args
+from urllib.parse import urlsplit
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
@@ -18,7 +19,7 @@ class MeltingPotSettings(Settings):
     substrates: tuple[str, ...] = ()
     """Such as `clean_up`. By default all, or those of the `scenarios` that you name."""
     scenarios: tuple[str, ...] = ()
-    """Such as `clean_up_0`. By default each one of the substrates whose bots are installed."""
+    """Such as `clean_up_0`. By default all of the substrates' that have their bots installed."""
     modes: tuple[Mode, ...] = Field((SCENARIOS, SELF_PLAY), min_length=1)
     """Whom the population plays with: a scenario's bots, itself, or copies of one member."""
     episodes: PositiveInt = 4
@@ -34,7 +35,7 @@ class MeltingPotSettings(Settings):
 
     @property
     def baselines_in_use(self) -> str | None:
-        """The baselines' returns are of whole episodes of scenarios."""
+        """None unless whole episodes of scenarios are played, as they were for the baselines."""
         return self.baselines if SCENARIOS in self.modes and not self.max_steps else None
 
     @property
@@ -43,10 +44,12 @@ class MeltingPotSettings(Settings):
 
     @property
     def baselines_name(self) -> str:
-        """Says whose copy the results file is."""
+        """The results file, as the protocol and the page name it."""
         if self.baselines == PUBLISHED:
             return "DeepMind's published results, version 2.3.0"
-        return f"the user's copy of the published results, {Path(self.baselines or '').name}"
+        source = self.baselines or ""
+        path = urlsplit(source).path if self.downloads_baselines else source  # a query may be a key
+        return f"the user's copy of the published results, {Path(path).name}"
 
 
 class PopulationSettings(Settings):

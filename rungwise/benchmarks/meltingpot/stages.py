@@ -1,10 +1,11 @@
 """Builds the stages: games, baselines, episodes and trials."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
 from rungwise.benchmarks.meltingpot import baselines
@@ -12,12 +13,13 @@ from rungwise.benchmarks.meltingpot.episodes import play
 from rungwise.benchmarks.meltingpot.games import GAMES_FILE, Game, Selection, select
 from rungwise.benchmarks.meltingpot.populations import Population
 from rungwise.benchmarks.meltingpot.settings import PUBLISHED, MeltingPotSettings
-from rungwise.core.errors import UsageError
+from rungwise.core.errors import InputError, UsageError
 from rungwise.core.findings import some_of
 from rungwise.core.settings import SettingError
 from rungwise.core.stage import Step
 from rungwise.core.store.fingerprint import fingerprint, seed_from
-from rungwise.core.trials import Scope, Trial
+from rungwise.core.trials import Scope, Stratum, Trial
+from rungwise.core.utils.secrets import withheld
 from rungwise.remote.reads import UsersFiles
 from rungwise.remote.simulators import download
 from rungwise.rl.games import equality
@@ -51,15 +53,22 @@ def build_baselines(step: MeltingPotStep) -> None:
         )
     if not selection.scenarios:
         raise UsageError(f"The baselines are for scenarios. {selection.missing_bots}")
-    file, name = Path(source), baselines.PUBLISHED_URL if source == PUBLISHED else source
-    if step.settings.downloads_baselines:
-        file = step.workspace / "results.feather"
-        download(name, file, "Without a network, name a copy with --set baselines=FILE.")
-    runs = baselines.of_scenarios(baselines.read_runs(file, name), selection.scenarios)
+    runs = baselines.of_scenarios(_read_baselines(step, source), selection.scenarios)
     if runs.empty:
-        raise SettingError(("baselines",), f"{name} lacks {some_of(selection.scenarios, 3)}.")
+        raise SettingError(("baselines",), " ".join(_unscored_notes(selection.scenarios)))
     step.out.write_table(baselines.BASELINES_FILE, pa.Table.from_pandas(runs))
     step.out.metadata |= {"runs": len(runs), "scenarios": runs.scenario.nunique()}
+
+
+def _read_baselines(step: MeltingPotStep, source: str) -> pd.DataFrame:
+    if not step.settings.downloads_baselines:
+        return baselines.read_runs(Path(source))
+    url, file = baselines.PUBLISHED_URL if source == PUBLISHED else source, step.workspace / "table"
+    download(url, file, "Without a network, name a copy with --set baselines=FILE.")
+    try:
+        return baselines.read_runs(file)
+    except InputError as error:
+        raise InputError(error.where.replace(str(file), withheld(url)), error.cause) from None
 
 
 def build_episodes(step: MeltingPotStep, population_identity: Mapping[str, Any]) -> None:
@@ -93,10 +102,10 @@ def build_episodes(step: MeltingPotStep, population_identity: Mapping[str, Any])
 
 
 def score(step: MeltingPotStep) -> tuple[list[Trial], Scope]:
-    """An item is one episode of each scenario of a substrate, so its mean is the authors' mean.
+    """Averages as the authors do: scenarios within a substrate, and then substrates.
 
-    The scenarios are fixed and only the episodes are random. So the items of all substrates with
-    one episode number form a cluster, and intervals are over those.
+    An item is one episode of each scenario of a substrate. The scenarios are fixed and only the
+    episodes are random, so items with one episode number form a cluster for the intervals.
     """
     selection, published = _selection(step), step.inputs["baselines"]
     runs, ranges = None, {}
@@ -127,12 +136,39 @@ def score(step: MeltingPotStep) -> tuple[list[Trial], Scope]:
         )
 
     scope = _scope(step.settings, selection, published.digest)
+    if step.evaluation.request.limit:  # substrates count equally, however many episodes each got
+        cells = dict.fromkeys((game.mode, game.substrate.name) for game in selection.games)
+        episodes = step.settings.episodes
+        scope.population = [Stratum(condition=m, rung=name, items=episodes) for m, name in cells]
     if runs is not None:
-        overall = ", ".join(f"{a} {s:.2f}" for a, s in baselines.scores(runs)[1].items())
-        scope.notes.append(f"On the same scenarios, the baselines score: {overall}.")
-        if unscored := [name for name in selection.scenarios if name not in ranges]:
-            scope.notes.append(f"The results file lacks {some_of(unscored, 3)}: left out of score.")
+        scenarios = dict.fromkeys(trial.factors["scenario"] for trial in trials if trial.factors)
+        scope.notes += _baseline_notes(runs, list(scenarios))
     return trials, scope
+
+
+def _baseline_notes(runs: pd.DataFrame, played: Sequence[str]) -> Iterator[str]:
+    runs = baselines.of_scenarios(runs, played)
+    ranges = baselines.ranges(runs)
+    if ranges:
+        overall = baselines.scores(runs)[1].items()
+        listed = ", ".join(f"{algorithm} {value:.2f}" for algorithm, value in overall)
+        yield f"On the same scenarios, the baselines score: {listed}."
+    if tied := [name for name, ends in ranges.items() if baselines.is_tie(*ends)]:
+        yield (
+            f"All published runs have the same return in {some_of(tied, 3)}. As in the authors' "
+            "notebook, any population that reaches it scores 1 there, even a random one."
+        )
+    yield from _unscored_notes([name for name in played if name not in ranges])
+
+
+def _unscored_notes(scenarios: Sequence[str]) -> Iterator[str]:
+    if absent := [name for name in scenarios if name != baselines.CHANGED_SCENARIO]:
+        yield f"There is no score for {some_of(absent, 3)}, which the results file lacks."
+    if baselines.CHANGED_SCENARIO in scenarios:
+        yield (
+            f"There is no score for {baselines.CHANGED_SCENARIO}: its published runs were "
+            "measured with another bot, which Melting Pot 2.4 replaced."
+        )
 
 
 def _scope(settings: MeltingPotSettings, selection: Selection, baselines_digest: str) -> Scope:
@@ -140,7 +176,7 @@ def _scope(settings: MeltingPotSettings, selection: Selection, baselines_digest:
         f"Melting Pot {selection.version}.0, run by DeepMind's own code: "
         f"{len(selection.scenarios)} scenarios, and {settings.episodes:,} episodes of each game. "
         "In each episode the focal seats are filled from the population, with replacement. "
-        "Returns are for one player. Intervals are over episodes."
+        "Returns are per player. Intervals are over episodes."
     )
     notes = []
     if settings.baselines_in_use:
@@ -153,6 +189,8 @@ def _scope(settings: MeltingPotSettings, selection: Selection, baselines_digest:
     if left_out := len(selection.without_bots):
         total = left_out + len(selection.scenarios)
         notes.append(f"{left_out} of {total} scenarios were not played. {selection.missing_bots}")
+    if not settings.baselines_in_use and len({game.substrate.name for game in selection.games}) > 1:
+        notes.append("Each substrate has its own scale of points, so compare models by substrate.")
     names = [game.name for game in selection.games]
     cut_off = f"Episodes were cut off at {settings.max_steps} steps. Remove max_steps for a rank."
     return Scope(

@@ -24,7 +24,7 @@ RUNS = [
 
 def read(tmp_path, frame):
     frame.to_feather(tmp_path / "results.feather")
-    return baselines.read_runs(tmp_path / "results.feather", "results.feather")
+    return baselines.read_runs(tmp_path / "results.feather")
 
 
 def test_scores_match_a_hand_calculation(tmp_path):
@@ -37,7 +37,7 @@ def test_scores_match_a_hand_calculation(tmp_path):
 
 def test_scores_are_those_of_the_authors_notebook(shared_data):
     """The expected values come from running its cells on the same file."""
-    runs = baselines.read_runs(shared_data("meltingpot/meltingpot-results-2.1.1.feather"), "copy")
+    runs = baselines.read_runs(shared_data("meltingpot/meltingpot-results-2.1.1.feather"))
     by_substrate, overall = baselines.scores(runs)
     expected = {"exploiter": 0.88318, "acb": 0.54965, "vmpo": 0.5205, "opre": 0.45363}
     expected |= {"acb_prosocial": 0.35177, "opre_prosocial": 0.28323, "random": 0.03225}
@@ -57,16 +57,22 @@ def test_a_score_does_not_depend_on_the_games_units(value, worst, span, unit):
     ("change", "cause"),
     [
         (lambda frame: frame.drop(columns="mapla"), "lacks Melting Pot's columns mapla"),
-        (lambda frame: frame.astype(str), "does not hold numbers"),
-        (lambda frame: frame.assign(training_run=0), "a run of a_0 twice"),
+        (lambda frame: frame.assign(**{baselines.RETURN: "high"}), "row 1: .* is 'high'"),
+        (lambda frame: frame.replace(10.0, float("inf")), "row 5: .* Write a plain number"),
+        (lambda frame: frame.replace("acb", None), "row 2: 'mapla' is empty"),
+        (lambda frame: frame.assign(training_run=0), "row 3: run 0 of acb in a_0 is listed twice"),
     ],
 )
 def test_another_table_is_refused_with_the_cause(tmp_path, change, cause):
-    with pytest.raises(InputError, match=f"results.feather: .*{cause}"):
+    with pytest.raises(InputError, match=f"results.feather.*{cause}"):
         read(tmp_path, change(pd.DataFrame(RUNS, columns=COLUMNS)))
 
 
-def test_a_file_of_another_kind_is_refused(tmp_path):
-    (tmp_path / "page.html").write_text("<html>Not found</html>")
-    with pytest.raises(InputError, match="not a Feather file"):
-        baselines.read_runs(tmp_path / "page.html", "page.html")
+def test_a_copy_that_was_saved_again_gives_the_same_scale(tmp_path):
+    frame = pd.DataFrame(RUNS, columns=COLUMNS)
+    expected = read(tmp_path, frame)
+    frame.to_csv(tmp_path / "results.csv", sep=";", decimal=",")
+    frame.set_index(COLUMNS[:4]).to_parquet(tmp_path / "results.parquet")
+    assert baselines.read_runs(tmp_path / "results.csv").equals(expected)
+    assert baselines.read_runs(tmp_path / "results.parquet").equals(expected)
+    assert read(tmp_path, frame.astype({"mapla": "category"})).equals(expected)

@@ -1,4 +1,4 @@
-"""What needs no simulator. tests/integration/test_meltingpot.py plays the real games."""
+"""Choosing games and players. tests/integration/test_meltingpot.py plays the real games."""
 
 from types import SimpleNamespace
 
@@ -58,7 +58,9 @@ def test_version_1_is_never_normalised_by_the_results_of_version_2():
 
 
 def test_seats_are_drawn_one_by_one_and_in_universalisation_together(tmp_path):
-    mine = population(tmp_path, "class Mine:\n def policies(self, s, role): return 'abc'")
+    code = "class Named(str): initial_state = step = None\n"
+    code += "class Mine:\n def policies(self, s, role): return {n: Named(n) for n in 'abc'}"
+    mine = population(tmp_path, code)
     apart, together = selected(modes="self-play,universalisation", substrates="soup").games
     assert len({"".join(draw_players(apart, mine, seed)) for seed in range(50)}) > 25
     drawn = {"".join(draw_players(together, mine, seed)) for seed in range(50)}
@@ -71,6 +73,8 @@ def test_seats_are_drawn_one_by_one_and_in_universalisation_together(tmp_path):
         ("class Mine: pass", r"mine\.py: .*no class Mine with `policies"),
         ("class Mine:\n def policies(self, s, role): return 1 / 0", r"mine\.py, line 2: Zero"),
         ("class Mine:\n def policies(self, s, role): return []", "no policy for 'cook' in soup"),
+        ("class Mine:\n def policies(self, s, role): return self", "must return a list"),
+        ("class Mine:\n def policies(self, s, role): return [self]", "no method `initial_state`"),
     ],
 )
 def test_a_fault_in_a_population_is_named(tmp_path, code, message):
