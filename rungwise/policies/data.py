@@ -1,7 +1,7 @@
 """Demonstrations grouped by task, and the prompts and training windows cut from them."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -72,10 +72,7 @@ class Demonstrations:
         A policy has no clock, so it cannot tell when a pause should end, and may wait for ever.
         The last steps of an episode are all kept, since they teach it to stop.
         """
-        if unknown := tolerances.keys() - self.vectors.keys():
-            raise UsageError(
-                f"pause_tolerances names {min(unknown)}. Choose from: {', '.join(self.vectors)}."
-            )
+        self._require_vectors("pause_tolerances", tolerances)
         kept = []
         for start, length in zip(self.starts, self.lengths, strict=True):
             ending = max(length - _FINAL_STEPS, 0)
@@ -104,7 +101,8 @@ class Demonstrations:
         if settings.conditioner == "goal-image":
             steps = lengths - 1
         else:
-            steps = np.arange(0, lengths.max(), settings.chunk_steps)[None]
+            first = self._first_changes(episodes, settings.prompt_starts_with)[:, None]
+            steps = first + np.arange(0, (lengths - first).max(), settings.chunk_steps)
         span = settings.chunk_steps + settings.chunk_overlap_steps
         rows = self._rows(episodes[:, None], steps)
         return Prompt(
@@ -127,6 +125,22 @@ class Demonstrations:
         """The actions from each step on, padded with the episode's last."""
         rows = self._rows(episodes[..., None], steps[..., None] + np.arange(count))
         return torch.from_numpy(self.actions.take(rows, axis=0))
+
+    def _first_changes(self, episodes: Indices, key: str | None) -> Indices:
+        """The step of each episode whose action first changes this vector, or 0 if none does."""
+        if key is None:
+            return np.zeros_like(episodes)
+        self._require_vectors("prompt_starts_with", [key])
+        steps = np.arange(self.lengths[episodes].max() + 1)
+        values = self.vectors[key][self._rows(episodes[:, None], steps)]
+        first: Indices = (values[:, 1:] != values[:, :1]).any(axis=-1).argmax(axis=1)
+        return first
+
+    def _require_vectors(self, setting: str, keys: Iterable[str]) -> None:
+        if unknown := set(keys) - self.vectors.keys():
+            raise UsageError(
+                f"{setting} names {min(unknown)}. Choose from: {', '.join(self.vectors)}."
+            )
 
     def _rows(self, episodes: Indices, steps: Indices) -> Indices:
         rows: Indices = self.starts[episodes] + steps.clip(0, self.lengths[episodes] - 1)

@@ -74,6 +74,8 @@ class PolicySettings(Settings):
     """The longest prompt, where positions are learned."""
     pause_tolerances: dict[str, PositiveFloat] | None = _omitted_at_default(None)
     """Cuts pauses from demonstrations: the steps in which none of these vectors moves this far."""
+    prompt_starts_with: str | None = _omitted_at_default(None)
+    """Cuts the approach from a prompt: it starts with the action that first changes this vector."""
     cue_noise: float = _omitted_at_default(0.0, ge=0)
     """Added in training to a video's or a caption's features, in units of their spread."""
 

@@ -28,6 +28,7 @@ MODELS: dict[str, Changes] = {
             "fuse_tokens": True,
             "pooling": "all",
             "pause_tolerances": {"agent_pos": 4.0, "pen_down": 0.5},
+            "prompt_starts_with": "pen_down",
         },
         "batch": {"own_share": 0.75},
     },

@@ -25,7 +25,7 @@ DRAWINGS = procedural_drawings("train", 6)
 # The mean of a short rollout's actions, with fixed weights. Training is pinned in tests/release.
 GOLDEN = {
     "bpp": [300.5, 282.25, 0.56],
-    "bpp-aligned": [295.05, 277.2, 0.65],
+    "bpp-aligned": [294.62, 276.62, 0.65],
     "goal-image": [305.4, 281.71, 0.5],
     "icrt": [311.35, 285.39, 0.46],
 }

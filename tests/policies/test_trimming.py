@@ -1,4 +1,4 @@
-"""`pause_tolerances` cuts the same steps from prompts and from training windows."""
+"""What is cut from demonstrations: pauses, and a prompt's approach."""
 
 import numpy as np
 import pytest
@@ -42,6 +42,18 @@ def test_training_windows_hold_no_step_of_a_pause():
         assert (actions % len(POSITIONS)).unique().tolist() == KEPT
 
 
-def test_an_unknown_vector_is_refused():
+def test_each_prompt_starts_with_the_action_that_first_changes_the_named_vector():
+    shown = demonstrations()
+    shown.vectors["gripper"][len(POSITIONS) :] = 0  # the second episode never closes it
+    settings = PolicySettings(prompt_starts_with="gripper", chunk_steps=6)
+    prompt = shown.prompt(np.arange(2), settings)
+    assert prompt.actions[:, :, 0, 0].tolist() == [[5, 11, 17], [18, 24, 30]]
+    assert prompt.steps_left.tolist() == [[13, 7, 1], [18, 12, 6]]
+
+
+@pytest.mark.parametrize(
+    "setting", [{"pause_tolerances": {"pen": 1}}, {"prompt_starts_with": "pen"}]
+)
+def test_an_unknown_vector_is_refused(setting):
     with pytest.raises(UsageError, match=r"names pen\. Choose from: position, gripper"):
-        demonstrations().without_pauses({"pen": 1})
+        demonstrations().prompt(np.arange(2), PolicySettings(**setting))
