@@ -29,6 +29,7 @@ from rungwise.policies.settings import (
     VqBetSettings,
 )
 from rungwise.training import TrainingSettings
+from rungwise.training.runs import compute_identity
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,7 @@ def network_identity(evaluation: Evaluation[Any], variant: Variant) -> dict[str,
         "backbone": evaluation.model_identity.facts.get("backbone"),
         "image_px": settings.image_px if variant.has_cameras else None,
         "batch": settings.batch,
-        "processes": evaluation.resources.compute.processes,  # each adds a batch to an update
+        **compute_identity(evaluation),
     }
 
 

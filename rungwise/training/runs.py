@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rungwise.core.stage import S, Step
+from rungwise.core.stage import Evaluation, S, Step
 from rungwise.core.store import Store
 from rungwise.core.store.artifact import Artifact, Draft
 from rungwise.training.curves import CurvePoint, loss_plot
@@ -15,6 +15,14 @@ if TYPE_CHECKING:
     from rungwise.training.loop import Job
 
 SEEDS_FILE, CURVE_FILE = "seeds.json", "curve.json"
+
+
+def compute_identity(evaluation: Evaluation[Any]) -> dict[str, int]:
+    """The part of `compute` that changes trained weights: each process adds a batch to an update.
+
+    It belongs in the identity of every stage that trains, and in that given to `train_each_seed`.
+    """
+    return {"processes": evaluation.resources.compute.processes}
 
 
 def train_each_seed(

@@ -12,7 +12,7 @@ from rungwise.core.stage import Check, Evaluation, Stage, Step
 from rungwise.core.store.fingerprint import code_digest
 from rungwise.language.models import llm_of
 from rungwise.language.tokens import UncountedError
-from rungwise.training.runs import record_runs
+from rungwise.training.runs import compute_identity, record_runs
 
 # Raise this when training gives other weights. tests/benchmarks/digits/test_study.py tells when.
 TRAINING_VERSION = 1
@@ -28,7 +28,7 @@ def training_identity(evaluation: Evaluation[DigitsSettings]) -> dict[str, Any]:
     return {
         "tokenizer": evaluation.model.spec,
         "study": evaluation.settings.study.model_dump(mode="json"),
-        "processes": evaluation.resources.compute.processes,  # each adds a batch to an update
+        **compute_identity(evaluation),
         "version": TRAINING_VERSION,
     }
 

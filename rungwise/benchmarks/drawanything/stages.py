@@ -9,6 +9,7 @@ from rungwise.benchmarks.drawanything.settings import DrawAnythingSettings
 from rungwise.core.stage import Evaluation
 from rungwise.core.store.fingerprint import code_digest
 from rungwise.policies import ACTING_SETTINGS
+from rungwise.training.runs import compute_identity
 
 # Raise one when its results change. tests/benchmarks/drawanything/test_versions.py then fails.
 VERSIONS = {"generation": 2, "training": 2, "rollouts": 2}
@@ -21,7 +22,7 @@ def training_identity(evaluation: Evaluation[DrawAnythingSettings]) -> dict[str,
         ),
         "aligned": evaluation.model.spec == ALIGNED,
         "backbone_revision": evaluation.model_identity.revision,
-        "processes": evaluation.resources.compute.processes,  # each adds a batch to an update
+        **compute_identity(evaluation),
         "version": VERSIONS["training"],
     }
 

@@ -27,6 +27,7 @@ from rungwise.policies.outside.kinds import is_folder, is_outside
 from rungwise.robots.benchmark import Identity, backbone_identity
 from rungwise.robots.open_loop import HOLD_STILL
 from rungwise.robots.open_loop.benchmark import OpenLoopSuite, error_metrics
+from rungwise.training.runs import compute_identity
 
 if TYPE_CHECKING:
     from rungwise.robots.open_loop.held_out import HeldOut
@@ -86,7 +87,7 @@ class Episodes(OpenLoopSuite[EpisodesSettings]):
         return {
             **evaluation.settings.model_dump(include=names),
             **evaluation.model_identity.facts,  # the backbone's revision, if there is one
-            "processes": evaluation.resources.compute.processes,  # each adds a batch to an update
+            **compute_identity(evaluation),
             "version": TRAINING_VERSION,
         }
 

@@ -10,6 +10,7 @@ from rungwise.core.stage import Evaluation
 from rungwise.policies import BatchSettings, PolicySettings
 from rungwise.policies.encoder_settings import WORDS
 from rungwise.training import TrainingSettings
+from rungwise.training.runs import compute_identity
 
 Changes = dict[str, Any]
 Ladder = Literal["camera", "lighting", "placement", "wording", "delay", "noise"]
@@ -114,7 +115,7 @@ def recipe_identity(run: Evaluation[Any]) -> dict[str, Any]:
         "model": run.model.kind,
         "recipe": recipe_for(run).model_dump(mode="json", exclude={"text_encoder"}),
         "pretrained": run.model_identity.revision,
-        "processes": run.resources.compute.processes,  # each adds a batch to an update
+        **compute_identity(run),
     }
 
 

@@ -19,6 +19,7 @@ from rungwise.policies.outside.settings import settings_of
 from rungwise.robots.benchmark import Identity, backbone_identity
 from rungwise.robots.gym.settings import PROFILES, TRAINED, S, Task
 from rungwise.robots.suite import Phase, SimSuite
+from rungwise.training.runs import compute_identity
 
 if TYPE_CHECKING:
     from rungwise.core.results import Result
@@ -153,7 +154,7 @@ class GymSuite(SimSuite[S]):
             **evaluation.settings.model_dump(include={"anchor", "batch", "training"}),
             "policy": policy.model_dump(exclude={*ACTING_SETTINGS, "backbone"}),
             "backbone": evaluation.model_identity.revision,
-            "processes": evaluation.resources.compute.processes,  # each adds a batch to an update
+            **compute_identity(evaluation),
             "version": VERSIONS["training"],
         }
 
