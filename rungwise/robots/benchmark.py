@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rungwise.core.model import REFERENCES, Model, ModelIdentity
+from rungwise.core.request import Profile
 from rungwise.core.stage import Check, Evaluation, FilesRead, S, Stage, Step
+from rungwise.episodes.settings import HUB_PREFIX, hub_source
 from rungwise.policies import outside
 from rungwise.policies.encoder_settings import revision_of
 from rungwise.policies.outside import PolicyBenchmark
@@ -81,6 +83,18 @@ class RobotBenchmark(PolicyBenchmark[S]):
         from rungwise.robots.videos import rollouts_section, training_section
 
         return [*rollouts_section(results), *training_section(results)]
+
+
+class HubSourceMixin(RobotBenchmark[S]):
+    """Lets `--source` name a data set on the Hub, as `hf:ORG/NAME[@REV]` or `ORG/NAME`."""
+
+    def resolve_source(self, source: str, relative_to: Path) -> str:
+        return hub_source(source, relative_to) or super().resolve_source(source, relative_to)
+
+    def dataset_name(self, source: str | None, profile: Profile, settings: S) -> str:
+        if source and source.startswith(HUB_PREFIX):
+            return source.removeprefix(HUB_PREFIX)
+        return super().dataset_name(source, profile, settings)
 
 
 def backbone_identity(evaluation: Evaluation[Any], name: str | None) -> ModelIdentity:

@@ -1,7 +1,6 @@
 """The declaration of `imitator`."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rungwise.benchmarks.imitator.claims import CLAIMS
@@ -17,11 +16,10 @@ from rungwise.core.model import REFERENCES, Model, ModelIdentity
 from rungwise.core.request import Profile
 from rungwise.core.stage import Evaluation, Stage
 from rungwise.core.store.artifact import Artifact
-from rungwise.episodes.settings import HUB_PREFIX, hub_source
 from rungwise.policies import imitators
 from rungwise.policies.outside.saved import RunSettings
 from rungwise.robots import Phase, SimSuite
-from rungwise.robots.benchmark import Identity
+from rungwise.robots.benchmark import HubSourceMixin, Identity
 
 if TYPE_CHECKING:
     from rungwise.benchmarks.imitator.world.environment import ImitatorEnv
@@ -30,7 +28,7 @@ if TYPE_CHECKING:
     from rungwise.robots.simulation import Simulation
 
 
-class Imitator(SimSuite[ImitatorSettings]):
+class Imitator(HubSourceMixin[ImitatorSettings], SimSuite[ImitatorSettings]):
     name = "imitator"
     title = "The Imitator Game"
     description = "Two arms do what a video shows, in scenes that differ ever more from it."
@@ -86,13 +84,8 @@ class Imitator(SimSuite[ImitatorSettings]):
     def run_settings(self, evaluation: Evaluation[ImitatorSettings]) -> RunSettings:
         return imitators.run_settings(evaluation, evaluation.settings.stride)
 
-    def resolve_source(self, source: str, relative_to: Path) -> str:
-        return hub_source(source, relative_to) or super().resolve_source(source, relative_to)
-
     def dataset_name(self, source: str | None, profile: Profile, settings: ImitatorSettings) -> str:
-        is_on_hub = source and source.startswith(HUB_PREFIX)
         name = super().dataset_name(source, profile, settings)
-        name = str(source).removeprefix(HUB_PREFIX) if is_on_hub else name
         return f"{name}-official" if settings.is_official else name
 
     def sections(self, results: Sequence["Result"]) -> Sequence["Section"]:

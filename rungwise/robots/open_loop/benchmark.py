@@ -14,9 +14,9 @@ from rungwise.core.scoring import trials_stage
 from rungwise.core.stage import Check, Evaluation, S, Stage, Step
 from rungwise.core.store.fingerprint import class_digest
 from rungwise.core.trials import Scope, Trial
-from rungwise.episodes.settings import HUB_PREFIX, SAMPLE, hub_source
+from rungwise.episodes.settings import SAMPLE
 from rungwise.policies import PolicySettings, outside
-from rungwise.robots.benchmark import Identity, RobotBenchmark, policy_files
+from rungwise.robots.benchmark import HubSourceMixin, Identity, policy_files
 from rungwise.robots.open_loop import HOLD_STILL
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def error_metrics(*names: str) -> tuple[Metric, ...]:
     return tuple(Metric(name=name, higher_is_better=False, bounds=(0, None)) for name in names)
 
 
-class OpenLoopSuite(RobotBenchmark[S]):
+class OpenLoopSuite(HubSourceMixin[S]):
     """A subclass ingests its data, and says what is trained on and what is held out."""
 
     named_sources = (SAMPLE,)
@@ -136,15 +136,14 @@ class OpenLoopSuite(RobotBenchmark[S]):
 
         return [*horizon_section(results), *training_section(results), self.data_card(results[0])]
 
-    def resolve_source(self, source: str, relative_to: Path) -> str:
-        return hub_source(source, relative_to) or super().resolve_source(source, relative_to)
-
     def usual_source(self, profile: Profile) -> str:
         return SAMPLE
 
     def dataset_name(self, source: str | None, profile: Profile, settings: S) -> str:
-        name = source or self.usual_source(profile)
-        return name.removeprefix(HUB_PREFIX) if name.startswith(HUB_PREFIX) else Path(name).name
+        """A local file keeps its suffix."""
+        source = source or self.usual_source(profile)
+        path = Path(source)
+        return path.name if path.is_absolute() else super().dataset_name(source, profile, settings)
 
     def _build_predictions(self, step: Step[S]) -> None:
         from rungwise.robots.open_loop.predictions import predict, write_predictions
