@@ -126,7 +126,7 @@ def test_a_folder_without_assets_is_named(files, clones, assets):
 def test_libero_gen_can_be_added_later_and_damage_is_repaired(files, clones, assets):
     files.collect(assets, clones[:1], progress := Notes())
     assert contents(assets) == ASSETS
-    assert "Not installed: view" in progress.notes[0]
+    assert "1 of LIBERO-Gen's 1 task folders were not found" in progress.notes[0]
     files.collect(assets, clones[1:], Notes())
     write(assets, {"textures/wood.png": b"", "suites/view/a.bddl": b""})
     files.collect(assets, clones, Notes())

@@ -60,7 +60,12 @@ class LiberoFiles:
             with _sources(folders, self.bpp_archive, progress) as sources:
                 absent = _copy_suites(suites, sources, assets)
             if absent:
-                progress.note(f"Not installed: {', '.join(absent)}. {_ADD_LIBERO_GEN}")
+                total = len(self.checksums["libero_gen"])
+                progress.note(
+                    f"{len(absent)} of LIBERO-Gen's {total} task folders were not found. Only "
+                    "libero-combination and libero-chain with scene=official need them; `libero` "
+                    f"does not. {_ADD_LIBERO_GEN}"
+                )
 
     def connect(self, assets: Path, site_packages: Path) -> None:
         package = site_packages / "libero" / "libero"
@@ -74,7 +79,8 @@ class LiberoFiles:
 
 
 _ADD_LIBERO_GEN = (
-    f"For LIBERO-Gen, run `rungwise setup libero`, alone or with --assets and a clone of {_BPP}."
+    "To download LIBERO-Gen's tasks, run `rungwise setup libero` without --assets. Offline, give "
+    f"--assets a clone of {_BPP}."
 )
 FILES = LiberoFiles()
 SIMULATOR = Simulator(
@@ -122,7 +128,7 @@ def task_files(home: Path, suite: str) -> list[Path]:
     """The BDDL files of a suite such as `libero_spatial`, sorted by name."""
     SIMULATOR.python(home)  # says what to do if it is not set up
     if not (files := sorted((SIMULATOR.assets_folder(home) / "suites" / suite).glob("*.bddl"))):
-        raise UsageError(f"The suite {suite} is not installed in {home}. {_ADD_LIBERO_GEN}")
+        raise UsageError(f"The tasks of {suite} are not installed in {home}. {_ADD_LIBERO_GEN}")
     return files
 
 
