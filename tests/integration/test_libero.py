@@ -103,6 +103,12 @@ def test_a_python_class_meets_the_same_starts_with_any_number_of_workers(home, t
     assert actions(2) == [first, second, third]
 
 
+def test_runs_with_other_image_sizes_share_no_ranking(home):
+    sizes = {"suites": "spatial", "max_steps": 1, **ONE_TASK}
+    small, large = (run(LIBERO, home, "random", render_px=px, **sizes) for px in (32, 64))
+    assert small.scope.data_digest != large.scope.data_digest
+
+
 def test_the_expert_says_which_suites_it_lacks(home):
     with pytest.raises(UsageError, match="covers the suites spatial and goal"):
         run(LIBERO, home, "expert", suites="object", **ONE_TASK)

@@ -26,6 +26,7 @@ _SMOKE_TASKS = 3
 class LiberoSuite(SimSuite[S]):
     phases = (Phase(needs=("tasks", "demonstrations"), checks=declared.START_CHECKS),)
     scripts = (*REFERENCES, "replay")
+    data_settings: Sequence[str] = ("render_px",)
     size_settings = ("seeds", "rollouts", "perturbations", "perturbed_rollouts", "videos")
     # Subsets of the training tasks, which a model names after a colon: `bpp:strict`.
     training_sets: Sequence[str] = ()

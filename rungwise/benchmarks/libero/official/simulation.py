@@ -154,8 +154,10 @@ class OfficialScene(Simulation[Any]):
         strata = [Stratum(split=split, rung=rung, items=n) for (split, rung), n in sizes.items()]
         # Seen tasks are left out, since each training set has its own.
         tasks = [(task.key, task.max_steps) for task in plan.whole if task.split != "seen"]
+        # The size of the images limits what any policy can see, as the step limit does its time.
+        conditions = [identities.scene_identity(), plan.protocol.name, self.settings.render_px]
         return list(map(trial, rollouts)), Scope(
-            data_digest=fingerprint([identities.scene_identity(), plan.protocol.name, tasks]),
+            data_digest=fingerprint([*conditions, tasks]),
             protocol=self._protocol(),
             population=strata if plan.evaluated != plan.whole else [],
             stand_in=self._stand_in(),

@@ -67,7 +67,7 @@ class Libero(LiberoSuite[SuiteSettings]):
     rungs_are_ordered = False
     simulator = SIMULATOR
     settings_type = SuiteSettings
-    data_settings = ("max_steps",)
+    data_settings = ("max_steps", *LiberoSuite.data_settings)
     profiles = {
         name: {key: value for key, value in own.items() if key not in ("max_steps", "seen_tasks")}
         for name, own in official_profiles(
