@@ -1,12 +1,17 @@
 """`libero`, and LIBERO-Gen with scene=official, in the simulator that `rungwise setup` built."""
 
 import os
+from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from rungwise.benchmarks.libero.chain import chain_tasks
 from rungwise.benchmarks.libero.combination import combination_tasks
+from rungwise.benchmarks.libero.declarations import REPLAYS
+from rungwise.benchmarks.libero.official.demonstrations import Recorder
+from rungwise.benchmarks.libero.official.episodes import OfficialEnv, Simulator, Start
 from rungwise.benchmarks.libero.official.installation import SIMULATOR
 from rungwise.benchmarks.libero.official.libero_gen import official_task
 from rungwise.benchmarks.libero.official.suites import SUITES, suite_tasks
@@ -14,6 +19,7 @@ from rungwise.benchmarks.libero.suites.combination import BENCHMARK as COMBINATI
 from rungwise.benchmarks.libero.suites.libero import BENCHMARK as LIBERO
 from rungwise.benchmarks.libero.tasks import bddl
 from rungwise.core.errors import UsageError
+from rungwise.robots.interface import Episode
 from rungwise.robots.records import read_rollouts
 from support.libero_files import write_demonstrations
 from support.outside import run, stranger
@@ -134,10 +140,46 @@ def test_a_policy_learns_from_the_expert_and_the_scenes_share_no_ranking(home, s
         ("plain", "ok"),
         ("wrong-prompt", "ok"),
     ]
+    assert not official.artifact("demonstrations").manifest.checks[REPLAYS.name]
     assert "scripted demonstrations" in official.scope.stand_in
     assert "videos/0.mp4" in official.artifact("trials")
     rebuilt = run(COMBINATION, home, "random", **sizes)
     assert rebuilt.scope.data_digest != official.scope.data_digest
+
+
+def test_a_demonstration_that_is_solved_at_its_start_or_does_not_replay_is_found(home):
+    class ForgetsToMove(Simulator):
+        resets = 0
+
+        def reset(self, start, seed):
+            self.resets += 1
+            return super().reset(start, seed)
+
+        def step(self, action):
+            return super().step(action * (self.resets == 1))
+
+    def faults(simulator_type, task):
+        with closing(simulator_type(SIMULATOR.python(home), "openpi")) as simulator:
+            env = OfficialEnv(Episode(Start(task, None), 0), simulator, 16)
+            (outcome,) = Recorder(1000, 16, 16, 0, is_draft=True)([env], None)
+        assert outcome["arrays"]
+        return list(outcome["faults"])
+
+    task = next(task for task in suite_tasks(home, ["spatial"]) if task.name == TASK)
+    assert faults(ForgetsToMove, task) == ["replay-fails"]
+    on_plate = task.bddl.replace(
+        "(On akita_black_bowl_1 glazed_rim_porcelain_ramekin_1)", "(On akita_black_bowl_1 plate_1)"
+    )
+    assert faults(Simulator, replace(task, bddl=on_plate)) == ["solved-at-start"]
+
+
+def test_checks_of_simulated_demonstrations_do_not_pass_on_files(home, suites, tmp_path):
+    for task in combination_tasks():
+        write_demonstrations(tmp_path / f"{task.name}_demo.hdf5", count=1)
+    sizes = {"max_steps": 1, "seen_tasks": 0, "wrong_prompts": 0, **ONE_TASK}
+    files = {"scene": "official", "demonstration_files": str(tmp_path)}
+    result = run(COMBINATION, home, "bpp", **files, **sizes)
+    assert [each.code for each in result.artifact("demonstrations").findings] == ["not-checked"] * 3
 
 
 def test_liberos_own_files_take_the_experts_place(home, tmp_path):

@@ -35,7 +35,6 @@ _REBUILT = (
     "scripted demonstrations are Rungwise's own. The scores are not comparable with official "
     "LIBERO scores."
 )
-_REBUILT_CHECKS = (*declared.START_CHECKS, declared.REPLAYS)
 
 
 class LiberoGen(LiberoSuite[LiberoSettings]):
@@ -76,10 +75,10 @@ class LiberoGen(LiberoSuite[LiberoSettings]):
             Stage(
                 name="demonstrations",
                 description="One row is one episode to learn from, or to be prompted with.",
-                build=self._build_demonstrations,
+                build=lambda s: self.simulation(s.evaluation, s.inputs).build_demonstrations(s),
                 identity=_demonstrations_identity,
                 needs=("tasks",),
-                checks=(*_REBUILT_CHECKS, declared.ALL_DEMONSTRATED),
+                checks=declared.DEMONSTRATION_CHECKS,
             ),
             self.policy_stage(
                 lambda step: self.simulation(step.evaluation, step.inputs).build_policy(step),
@@ -135,11 +134,6 @@ class LiberoGen(LiberoSuite[LiberoSettings]):
         from rungwise.benchmarks.libero.ingestion import build_tasks
 
         build_tasks(self.generate(), step)
-
-    def _build_demonstrations(self, step: Step[LiberoSettings]) -> None:
-        self.simulation(step.evaluation, step.inputs).build_demonstrations(step)
-        for check in _REBUILT_CHECKS if step.settings.scene == "official" else ():
-            step.out.record_check(check.name, [])  # LIBERO's own code starts and judges these
 
 
 def _demonstrations_identity(run: Evaluation[LiberoSettings]) -> Identity:

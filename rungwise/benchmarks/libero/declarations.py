@@ -12,10 +12,13 @@ TASKS_ARE_VALID = Check("tasks_are_valid", "Each task file is well formed, and b
 NO_LEAK = Check("no_held_out_task_is_trained_on", "None has a training task's start and goal.")
 STARTS_AS_STATED = Check("initial_predicates_hold", "Every episode starts as its task says.")
 STARTS_UNSOLVED = Check("goal_does_not_hold_at_start", "No episode starts with its task done.")
-START_CHECKS = (STARTS_AS_STATED, STARTS_UNSOLVED)
+# By the code of the fault that each finds.
+START_FAULTS = {"start-differs": STARTS_AS_STATED, "solved-at-start": STARTS_UNSOLVED}
+START_CHECKS = tuple(START_FAULTS.values())
 REPLAYS = Check(
-    "demonstrations_replay_to_success", "In the rebuilt scene, each succeeds when it is replayed."
+    "demonstrations_replay_to_success", "Demonstrations succeed again when they are replayed."
 )
 ALL_DEMONSTRATED = Check(
     "every_task_is_demonstrated", "The expert gave as many as were asked for.", blocking=False
 )
+DEMONSTRATION_CHECKS = (*START_CHECKS, REPLAYS, ALL_DEMONSTRATED)

@@ -150,7 +150,8 @@ def test_a_given_policy_is_played_again_when_it_would_get_other_prompts(tmp_path
 
 def test_a_prompt_that_the_expert_fails_at_does_not_end_the_run(tmp_path, monkeypatch):
     def record(self, simulator, task, number):
-        return {"actions": np.full((1, 7), number), "state": np.zeros((2, 9))} if number else None
+        arrays = {"actions": np.full((1, 7), number), "state": np.zeros((2, 9))}
+        return demonstrations.Recording(arrays, None) if number else None
 
     monkeypatch.setattr(demonstrations.Recorder, "record", record)
     monkeypatch.setattr(demonstrations, "require_known", lambda tasks: None)

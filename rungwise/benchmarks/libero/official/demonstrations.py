@@ -10,10 +10,11 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from rungwise.benchmarks.libero.declarations import ALL_DEMONSTRATED, REPLAYS, START_FAULTS
 from rungwise.benchmarks.libero.observations import ACTION, CAMERAS, STATE, in_strides
 from rungwise.benchmarks.libero.official.episodes import (
     OfficialEnv,
@@ -27,8 +28,8 @@ from rungwise.benchmarks.libero.official.plan import OfficialTask
 from rungwise.benchmarks.libero.world.demonstrator import disturbed_expert
 from rungwise.benchmarks.libero.world.rules import Referee
 from rungwise.core.errors import RungwiseError
-from rungwise.core.findings import Finding
-from rungwise.core.stage import Step
+from rungwise.core.findings import Finding, some_of
+from rungwise.core.stage import Check, Step
 from rungwise.core.store import Store
 from rungwise.core.store.artifact import Artifact
 from rungwise.core.store.digests import content_digest
@@ -41,6 +42,12 @@ from rungwise.robots.rollout import Workers
 INDEX_FILE = "index.json"
 _ATTEMPTS = 3  # for each demonstration that is asked for
 _LONGEST_STEPS = 240  # for each step of the goal; a longer episode is a poor example
+_CHECK_OF_FAULT = {**START_FAULTS, "replay-fails": REPLAYS}
+
+
+class Recording(NamedTuple):
+    arrays: Arrays
+    env: OfficialEnv  # at the end of the episode
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ class Recorder:
     noise: float
     is_draft: bool
 
-    def record(self, simulator: Simulator, task: OfficialTask, number: int) -> Arrays | None:
+    def record(self, simulator: Simulator, task: OfficialTask, number: int) -> Recording | None:
         """None if the expert fails in every attempt."""
         for attempt in range(_ATTEMPTS):
             seed = seed_from("demonstration", task.key, number, attempt)
@@ -61,14 +68,20 @@ class Recorder:
             start = Start(task, None, is_draft=self.is_draft)
             env = OfficialEnv(Episode(start, seed), simulator, self.render_px)
             if arrays := self._attempt(env):
-                return arrays
+                return Recording(arrays, env)
         return None
 
     def __call__(self, envs: Sequence[Env], agent: Agent) -> list[Outcome]:
-        """As the workers' loop."""
+        """The workers' rollout loop. It replays each task's first demonstration as a check."""
         (env,) = envs
         assert isinstance(env, OfficialEnv)
-        return [{"arrays": self.record(env.simulator, env.planned.task, env.episode.sample)}]
+        number = env.episode.sample
+        if (recording := self.record(env.simulator, env.planned.task, number)) is None:
+            return [{"arrays": None, "faults": {}}]
+        faults = dict(recording.env.start_faults)
+        if number == 0 and not _replays(recording.env):
+            faults["replay-fails"] = "its actions do not reach the goal when they are replayed."
+        return [{"arrays": recording.arrays, "faults": faults}]
 
     def _attempt(self, env: OfficialEnv) -> Arrays | None:
         """It goes on past LIBERO's success, until everything is let go and at rest."""
@@ -95,19 +108,30 @@ class Recorder:
 
 def build_demonstrations(
     step: Step[Any], identity: Mapping[str, Any], tasks: Sequence[OfficialTask], envs: OfficialEnvs
-) -> list[Finding]:
+) -> dict[Check, list[Finding]]:
     """`identity` has all that decides one of the expert's demonstrations, besides its task."""
-    settings, index, findings = step.settings, list[dict[str, Any]](), []
+    settings, index, too_few = step.settings, list[dict[str, Any]](), []
     has_files = settings.demonstration_files is not None
-    parts = _read(step, tasks) if has_files else _recorded(step, identity, tasks, envs)
+    parts = list(_read(step, tasks) if has_files else _recorded(step, identity, tasks, envs))
     for task, part in parts:
         index += [{"task": task.key, "part": part.id, **row} for row in part.read_json(INDEX_FILE)]
     for task in tasks:
         if (found := sum(row["task"] == task.key for row in index)) < settings.demonstrations:
             cause = f"it has {found} of the {settings.demonstrations} demonstrations asked for."
-            findings.append(Finding("warning", "few-demonstrations", task.name, cause))
+            too_few.append(Finding("warning", "few-demonstrations", task.name, cause))
     step.out.write_json(INDEX_FILE, index)
     step.out.metadata |= {"episodes": len(index), "steps": sum(row["steps"] for row in index)}
+    return {ALL_DEMONSTRATED: too_few} | {
+        check: _findings(check, parts) for check in _CHECK_OF_FAULT.values()
+    }
+
+
+def _findings(check: Check, parts: Sequence[tuple[OfficialTask, Artifact]]) -> list[Finding]:
+    """What was found as the expert's were recorded. A check that was not made does not pass."""
+    findings = [found for _, part in parts for found in part.manifest.checks.get(check.name, ())]
+    if unchecked := {task.name for task, part in parts if check.name not in part.manifest.checks}:
+        cause = "not checked, since these demonstrations were read and not simulated."
+        findings.append(Finding("warning", "not-checked", some_of(sorted(unchecked), 1), cause))
     return findings
 
 
@@ -165,10 +189,19 @@ def prompt_on_request(
         with closing(Simulator(*source)) as simulator:  # the policy's own is in mid-episode
             # Where the expert fails, another demonstration takes that one's turn.
             made = (recorder.record(simulator, task, number + n) for n in range(_ATTEMPTS))
-            arrays, stride = next(filter(None, made), None), recorder.stride
+            arrays, stride = next((each.arrays for each in made if each), None), recorder.stride
     if arrays is None:
         raise RungwiseError(f"There is no demonstration of {task.name} to prompt the policy with.")
     return each_step(arrays, stride)
+
+
+def _replays(env: OfficialEnv) -> bool:
+    """Whether a finished episode's actions succeed again from the same start."""
+    actions = env.taken
+    env.reset()
+    for action in actions:
+        env.execute(action)
+    return bool(env.latest["is_solved"])
 
 
 def _moment(env: OfficialEnv) -> tuple[Any, Any]:
@@ -191,10 +224,19 @@ def _recorded(
         step.resources.progress.task("demonstrating", len(wanted)) as advance,
     ):
         made = workers.map([[Episode(Start(task, None), 0, sample=n)] for task, n in missing])
-        for (task, _), own, lacks in zip(wanted, identities, is_missing, strict=True):
-            arrays = next(made)[0]["arrays"] if lacks else None
-            yield task, step.part(own, partial(_write, [arrays] if arrays else []))
+        for (task, number), key, lacks in zip(wanted, identities, is_missing, strict=True):
+            outcome = next(made)[0] if lacks else {}
+            where = f"{task.name}, demonstration {number}"
+            yield task, step.part(key, partial(_write_recording, where, outcome))
             advance(1)
+
+
+def _write_recording(where: str, outcome: Outcome, step: Step[Any]) -> None:
+    """Faults only warn: LIBERO draws the starts, and training reads the images as recorded."""
+    _write([outcome["arrays"]] if outcome["arrays"] else [], step)
+    for code, check in _CHECK_OF_FAULT.items():
+        cause = outcome["faults"].get(code)
+        step.out.record_check(check.name, [Finding("warning", code, where, cause)] if cause else [])
 
 
 def _read(

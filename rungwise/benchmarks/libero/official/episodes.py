@@ -96,7 +96,7 @@ class OfficialEnv(Env):
     def reset(self) -> None:
         seed, change = self.episode.seed, self.planned.perturbation
         self.latest = self.simulator.reset(self.planned, seed)
-        self._faults = self.latest["faults"]
+        self.start_faults: Mapping[str, str] = self.latest["faults"]
         self._view = change.view(seed) if change else {}
         self._pending = deque([IDLE] * int(change.size("delay") if change else 0))
         self._noise = change.size("noise") if change else 0
@@ -150,7 +150,7 @@ class OfficialEnv(Env):
     def outcome(self) -> Outcome:
         """Its actions are those that were executed, after any delay and noise."""
         metrics = {"success": float(self.latest["is_solved"])}
-        return outcome(self.taken, metrics, faults=self._faults)
+        return outcome(self.taken, metrics, faults=self.start_faults)
 
     def _expert(self) -> Iterator[Action]:
         problem, change = self.planned.task.problem, self.planned.perturbation

@@ -12,11 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rungwise.benchmarks.libero.declarations import (
-    ALL_DEMONSTRATED,
-    STARTS_AS_STATED,
-    STARTS_UNSOLVED,
-)
+from rungwise.benchmarks.libero.declarations import DEMONSTRATION_CHECKS, START_FAULTS
 from rungwise.benchmarks.libero.official import demonstrations, identities
 from rungwise.benchmarks.libero.official.demonstrations import Stored
 from rungwise.benchmarks.libero.official.episodes import OfficialEnv, OfficialEnvs, Simulator, Start
@@ -33,7 +29,7 @@ from rungwise.benchmarks.libero.settings import START_STATES
 from rungwise.core.errors import RungwiseError, UsageError
 from rungwise.core.findings import Finding
 from rungwise.core.replays import Film, Replay
-from rungwise.core.stage import Evaluation, Step
+from rungwise.core.stage import Check, Evaluation, Step
 from rungwise.core.store.artifact import Artifact
 from rungwise.core.store.fingerprint import fingerprint, seed_from
 from rungwise.core.trials import WRONG_PROMPT, Scope, Stratum, Trial
@@ -64,15 +60,18 @@ class OfficialScene(Simulation[Any]):
         self._tasks = {task.name: task for task in plan.evaluated}
         self._perturbations = {p.condition: p for p in levels_of(self.settings.perturbations)}
 
-    def build_demonstrations(self, step: Step[Any]) -> None:
+    def build_demonstrations(
+        self, step: Step[Any], checks: Sequence[Check] = DEMONSTRATION_CHECKS
+    ) -> None:
         """An evaluated task's demonstrations are its prompts."""
         tasks = (*self.plan.evaluated, *self.plan.training) if self.plan.training else ()
-        distinct, findings = list({task.key: task for task in tasks}.values()), []
+        distinct, findings = list({task.key: task for task in tasks}.values()), {}
         with self.envs() as envs:
             if distinct:
                 identity = identities.demonstration_identity(self.evaluation)
                 findings = demonstrations.build_demonstrations(step, identity, distinct, envs)
-        step.out.record_check(ALL_DEMONSTRATED.name, findings)
+        for check in checks:
+            step.out.record_check(check.name, findings.get(check, []))
 
     def build_policy(self, step: Step[Any]) -> None:
         from rungwise.benchmarks.libero.learning import Example, train
@@ -125,8 +124,7 @@ class OfficialScene(Simulation[Any]):
 
     def finish(self, step: Step[Any], rollouts: list[Rollout]) -> list[Rollout]:
         """The published start states are the benchmark, so a fault in one only warns."""
-        checks = {STARTS_AS_STATED: "start-differs", STARTS_UNSOLVED: "solved-at-start"}
-        for check, code in checks.items():
+        for code, check in START_FAULTS.items():
             faults = [(each, each.info.get("faults", {}).get(code)) for each in rollouts]
             causes = {each.task: f"start {each.sample}: {cause}" for each, cause in faults if cause}
             step.out.record_check(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rungwise.benchmarks.libero.declarations import STARTS_AS_STATED, STARTS_UNSOLVED
+from rungwise.benchmarks.libero.declarations import START_FAULTS
 from rungwise.benchmarks.libero.environment import LiberoTask
 from rungwise.benchmarks.libero.observations import STATE, state_in
 from rungwise.benchmarks.libero.settings import LiberoSettings
@@ -132,6 +132,6 @@ class LiberoEpisode(TabletopEpisode):
 
 def check_starts(out: Draft, faults: Sequence[tuple[str, Mapping[str, str]]]) -> None:
     """`faults` pairs a task's name with the faults at the start of one of its episodes."""
-    for check, code in ((STARTS_AS_STATED, "start-differs"), (STARTS_UNSOLVED, "solved-at-start")):
+    for code, check in START_FAULTS.items():
         causes = {name: found[code] for name, found in faults if code in found}
         out.record_check(check.name, [Finding("error", code, *each) for each in causes.items()])

@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from rungwise.benchmarks.libero.official.simulation import OfficialScene
 
 _TASKS_FILE = "tasks.json"
+# The others need simulated demonstrations, and here they usually come from LIBERO's files.
+_DEMONSTRATION_CHECKS = (declared.ALL_DEMONSTRATED,)
 
 
 class SuiteSettings(SharedSettings):
@@ -92,10 +94,12 @@ class Libero(LiberoSuite[SuiteSettings]):
             Stage(
                 name="demonstrations",
                 description="One entry is one episode to learn from: the expert's, or a file's.",
-                build=lambda s: self.simulation(s.evaluation, s.inputs).build_demonstrations(s),
+                build=lambda s: self.simulation(s.evaluation, s.inputs).build_demonstrations(
+                    s, _DEMONSTRATION_CHECKS
+                ),
                 identity=lambda run: identities.demonstrations_identity(run) | _sample_of(run),
                 needs=("tasks",),
-                checks=(declared.ALL_DEMONSTRATED,),
+                checks=_DEMONSTRATION_CHECKS,
             ),
             self.policy_stage(
                 lambda step: self.simulation(step.evaluation, step.inputs).build_policy(step),
