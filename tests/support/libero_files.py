@@ -9,6 +9,7 @@ def write_demonstrations(file, count=2, steps=9, px=16, observed_after=True):
     with h5py.File(file, "w") as root:
         data = root.create_group("data")
         data.attrs["macros_image_convention"] = "opengl"
+        data.attrs["problem_info"] = '{"language_instruction": "move the hand"}'
         for number in range(count):
             demo, taken = data.create_group(f"demo_{number}"), np.arange(steps)
             seen = taken + observed_after

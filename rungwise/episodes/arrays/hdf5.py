@@ -10,7 +10,7 @@ The writers are robomimic's scripts/dataset_states_to_obs.py and LIBERO's script
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -43,6 +43,7 @@ _STEP_KEYS = {
     "rewards": "next.reward",
     "dones": "next.done",
 }
+_STEPS_COMPARED = 1000
 _LIBERO_OBSERVATIONS = {"obs/agentview_rgb", "obs/eye_in_hand_rgb"}
 
 
@@ -50,7 +51,7 @@ _LIBERO_OBSERVATIONS = {"obs/agentview_rgb", "obs/eye_in_hand_rgb"}
 class _Conventions:
     task: str
     image_convention: str | None  # robosuite's: "opengl" stores the bottom row first
-    observes_after_acting: bool
+    is_libero: bool  # whether it has the attributes that LIBERO's script writes
     held_out: frozenset[str]
 
 
@@ -88,7 +89,7 @@ def _add_file(contents: Contents, path: Path) -> None:
     conventions = _Conventions(
         task=str(instruction or arguments.get("env_name") or settings.get("env_name") or ""),
         image_convention=_text(data.attrs.get("macros_image_convention")) or None,
-        observes_after_acting=is_libero,
+        is_libero=is_libero,
         held_out=frozenset(map(_text, held_out)),
     )
     found = [_demonstration(contents, data, name, path.name, conventions) for name in names]
@@ -106,9 +107,6 @@ def _add_file(contents: Contents, path: Path) -> None:
         contents.faults.append(Fault("fewer-demonstrations", path.name, cause))
     if is_libero:
         contents.format = "LIBERO HDF5"
-        contents.notes["timing"] = (
-            "LIBERO stores each observation after its action, so it is paired with the next one"
-        )
 
 
 def _demonstration(
@@ -140,11 +138,14 @@ def _demonstration(
         )
         contents.notes["images"] = f"flipped top to bottom, since {why} upside down"
     steps = arrays["actions"].shape[0] if "actions" in keys else 0
-    lag = int(conventions.observes_after_acting)
-    length = max(steps - lag, 0)
     if steps > limits.MAX_ROWS:
         raise FaultError(Fault("unreadable-file", place, f"It has over {limits.MAX_ROWS:,} steps"))
-    columns = {}
+    lag = int(_observes_after_acting(arrays, conventions.is_libero))
+    if lag:
+        contents.notes["timing"] = (
+            "LIBERO stores each observation after its action, so it is paired with the next one"
+        )
+    length, columns = max(steps - lag, 0), {}
     for inner, key in keys.items():
         if (rows := arrays[inner].shape[0]) != steps and "actions" in keys:
             cause = f"`{inner}` has {rows} rows, and `actions` has {steps}"
@@ -154,6 +155,26 @@ def _demonstration(
     task = str(_json(group, "ep_meta").get("lang") or conventions.task).strip('" ')
     tasks = [(task, range(length))]
     return Demonstration(place, length, columns, tasks, name in conventions.held_out, faults)
+
+
+def _observes_after_acting(arrays: Mapping[str, Stored], is_libero: bool) -> bool:
+    """LIBERO's script stores each observation after its action, and others' replays before it.
+
+    Copying can lose or keep the attributes, so the arm's joints decide where they are stored. A row
+    of `states` is always from before its action, and starts with the time and those joints.
+    """
+    states, joints = arrays.get("states"), arrays.get("obs/joint_states")
+    if not (states and joints and states.is_numeric and joints.is_numeric):
+        return is_libero
+    steps = states.shape[0]
+    if steps < 2 or joints.shape != (steps, 7) or len(states.shape) != 2 or states.width < 8:
+        return is_libero
+    rows = np.arange(min(steps, _STEPS_COMPARED))
+    arm, observed = states.take(rows)[:, 1:8].astype(float), joints.take(rows[:-1])
+    with np.errstate(all="ignore"):
+        before, after = (np.abs(observed - each).sum() for each in (arm[:-1], arm[1:]))
+    # LIBERO's own replay drifts from `states`, so only a clear match overrules its attributes.
+    return not before < after / 2 if is_libero else bool(after < before)
 
 
 def _array_names(group: h5py.Group) -> Iterator[str]:

@@ -6,7 +6,8 @@
                 obs/eye_in_hand_rgb
                 obs/ee_pos, ee_ori (axis-angle), gripper_states, joint_states
 
-That script stores each observation after its action. We pair it with the next one.
+`rungwise.episodes.arrays.hdf5` opens the file, and works out which way up its images are and which
+action follows each observation. This module turns that into what our LIBERO policies read.
 """
 
 from collections.abc import Iterator
@@ -17,11 +18,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rungwise.core.errors import InputError
+from rungwise.episodes.arrays.contents import ACTION, IMAGES, STATE, Demonstration, reading
+from rungwise.episodes.faults import Fault, FaultError
 from rungwise.policies.outside.translation import resized
 
 SUFFIX = "_demo.hdf5"
-_CAMERAS = {"agentview_image": "agentview_rgb", "robot0_eye_in_hand_image": "eye_in_hand_rgb"}
-_VECTORS = {"actions": 7, "obs/ee_pos": 3, "obs/ee_ori": 3, "obs/gripper_states": 2}
+_CAMERAS = {
+    "obs/agentview_rgb": "agentview_image",
+    "obs/eye_in_hand_rgb": "robot0_eye_in_hand_image",
+}
+_VECTOR_SIZES = {"actions": 7, "obs/ee_pos": 3, "obs/ee_ori": 3, "obs/gripper_states": 2}
+# Each array's key among the columns of a `Demonstration`.
+_KEYS = {
+    **{name: name.replace("obs/", f"{STATE}.") for name in _VECTOR_SIZES},
+    **{name: name.replace("obs/", f"{IMAGES}.") for name in _CAMERAS},
+    "actions": ACTION,
+}
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -40,45 +52,46 @@ def files_by_task(path: Path) -> dict[str, Path]:
 
 
 def read_demonstrations(file: Path, most: int, stride: int, image_px: int) -> Iterator[Arrays]:
-    """Of each: all its `actions`, and what was seen before every `stride`-th and after the last."""
-    import h5py
+    """Each has all its `actions`, and the observations before each stride and at the end."""
+    from rungwise.episodes.arrays.hdf5 import read_hdf5
 
+    contents = read_hdf5([file])
     try:
-        with h5py.File(file, "r") as root:
-            if not isinstance(data := root.get("data"), h5py.Group):
-                raise InputError(file, "it has no group `data`, as LIBERO's files have.")
-            names = [name for name in data if name.removeprefix("demo_").isdecimal()]
-            if not names:
-                raise InputError(file, "it holds no demonstration, such as data/demo_0.")
-            is_upright = data.attrs.get("macros_image_convention") in ("opencv", b"opencv")
-            for name in sorted(names, key=lambda name: int(name.removeprefix("demo_")))[:most]:
-                _require_valid(file, data[name])
-                yield _demonstration(data[name], stride, image_px, is_upright)
-    except OSError as error:
-        raise InputError(file, f"it cannot be read as HDF5: {error}.") from None
+        if not contents.demonstrations:
+            raise FaultError(contents.faults[0])
+        for demonstration in contents.demonstrations[:most]:
+            with reading(demonstration.place):
+                _require_libero_layout(demonstration)
+                arrays = _arrays(demonstration, stride, image_px)
+            yield arrays
+    except FaultError as error:
+        place = error.fault.file.removeprefix(file.name).lstrip("/")
+        raise InputError(file, f"{error.fault.cause}.", place=place or None) from None
 
 
-def _demonstration(demo: Any, stride: int, image_px: int, is_upright: bool) -> Arrays:
-    actions, seen = demo["actions"][_lag(demo) :], demo["obs"]
-    rows = sorted({*range(0, len(actions), stride), len(demo["actions"]) - 1})
-    rows += rows[-1:] * (len(range(0, len(actions), stride)) + 1 - len(rows))
-    hand = [seen["ee_pos"][()], _quaternions(seen["ee_ori"][()]), seen["gripper_states"][()]]
-    arrays = {"actions": actions, "state": np.hstack(hand)[rows]}
-    for camera, key in _CAMERAS.items():
-        images = (seen[key][row][:: 1 if is_upright else -1] for row in rows)
+def _arrays(demonstration: Demonstration, stride: int, image_px: int) -> Arrays:
+    columns = demonstration.columns
+    stored = {name: columns[key].parts[0] for name, key in _KEYS.items()}
+    steps = np.arange(stored["actions"].shape[0])
+    vectors = {name: stored[name].take(steps).astype(float) for name in _VECTOR_SIZES}
+    for name, values in vectors.items():
+        if not (np.abs(values) <= np.finfo(np.float32).max).all():
+            raise _fault(demonstration, f"`{name}` holds a value that is not a finite number")
+    actions = vectors["actions"][columns[ACTION].rows]
+    # LIBERO's keyboard gives bursts past ±1, which its controller clips. Absolute poses and joint
+    # angles are past it most of the time.
+    if np.median(np.abs(actions), axis=0).max() > 1.001:
+        cause = "`actions` is mostly outside -1 to 1, so these are not LIBERO's relative actions"
+        raise _fault(demonstration, cause)
+
+    rows = np.append(steps[: len(actions) : stride], steps[-1])
+    orientation = _quaternions(vectors["obs/ee_ori"])
+    state = np.hstack([vectors["obs/ee_pos"], orientation, vectors["obs/gripper_states"]])
+    arrays = {"actions": actions.clip(-1, 1), "state": state[rows]}
+    for name, camera in _CAMERAS.items():
+        images = stored[name].take(rows)[:, :: -1 if columns[_KEYS[name]].is_upside_down else 1]
         arrays[camera] = np.stack([resized(image, (image_px, image_px)) for image in images])
     return arrays
-
-
-def _lag(demo: Any) -> int:
-    """0 for a file that was regenerated with each observation before its action, and else 1.
-
-    A row of `states` is always from before its action, and starts with the time and the arm.
-    """
-    if "states" not in demo or "obs/joint_states" not in demo:
-        return 1
-    arm, seen = demo["states"][:, 1:8], demo["obs/joint_states"][:-1]
-    return int(np.abs(seen - arm[1:]).sum() <= np.abs(seen - arm[:-1]).sum())
 
 
 def _quaternions(axis_angles: NDArray[Any]) -> NDArray[Any]:
@@ -87,25 +100,23 @@ def _quaternions(axis_angles: NDArray[Any]) -> NDArray[Any]:
     return np.hstack([axis_angles * np.sinc(angles / (2 * np.pi)) / 2, np.cos(angles / 2)])
 
 
-def _require_valid(file: Path, demo: Any) -> None:
-    def fault(key: str, cause: str) -> InputError:
-        return InputError(file, f"{demo.name}/{key} {cause}.")
+def _require_libero_layout(demonstration: Demonstration) -> None:
+    for name, key in _KEYS.items():
+        if key not in demonstration.columns:
+            kind = "RGB images" if name in _CAMERAS else "numbers"
+            raise _fault(demonstration, f"`{name}` is missing, or is not an array of {kind}")
+    steps = demonstration.columns[ACTION].parts[0].shape[0]
+    if steps < 2:
+        raise _fault(demonstration, "`actions` has fewer than two steps")
+    for name, key in _KEYS.items():
+        (array,) = demonstration.columns[key].parts
+        if name in _CAMERAS:
+            if array.dtype != np.uint8 or (array.shape[0], array.shape[3]) != (steps, 3):
+                found = f"{array.dtype} {array.shape}"
+                raise _fault(demonstration, f"`{name}` is {found}, not an RGB image for each step")
+        elif array.shape != (shape := (steps, _VECTOR_SIZES[name])):
+            raise _fault(demonstration, f"`{name}` has the shape {array.shape}, not {shape}")
 
-    images = [f"obs/{key}" for key in _CAMERAS.values()]
-    for key in (*_VECTORS, *images):
-        if not hasattr(demo.get(key), "shape"):
-            raise fault(key, "is missing")
-    steps = demo["actions"].shape[:1]
-    if steps < (2,):
-        raise fault("actions", "has fewer than two steps")
-    for key, size in _VECTORS.items():
-        if demo[key].shape != (*steps, size):
-            raise fault(key, f"has the shape {demo[key].shape}, and not {(*steps, size)}")
-        if demo[key].dtype.kind not in "fiu" or not np.isfinite(demo[key][()]).all():
-            raise fault(key, "holds a value that is not a finite number")
-    for key in images:
-        shape = demo[key].shape
-        if demo[key].dtype != np.uint8 or (shape[:1], shape[3:]) != (steps, (3,)):
-            raise fault(key, f"is {demo[key].dtype} {shape}, and not an RGB image for each step")
-    if np.abs(demo["actions"][()]).max() > 1.001:
-        raise fault("actions", "goes outside -1 to 1, so these are not LIBERO's relative actions")
+
+def _fault(demonstration: Demonstration, cause: str) -> FaultError:
+    return FaultError(Fault("bad-metadata", demonstration.place, cause))

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from rungwise.benchmarks.libero.official.hdf5 import files_by_task
 from rungwise.benchmarks.libero.official.installation import LIBERO_COMMIT, SIMULATOR
 from rungwise.benchmarks.libero.settings import MODELS, recipe_identity
 from rungwise.core.stage import Evaluation
@@ -28,6 +27,8 @@ def demonstration_identity(run: Run) -> dict[str, Any]:
     settings = run.settings
     sizes: dict[str, Any] = settings.model_dump(include={"stride", "image_px"})
     if settings.demonstration_files is not None:
+        from rungwise.benchmarks.libero.official.hdf5 import files_by_task
+
         path = Path(settings.demonstration_files)
         return sizes | {"files": content_digest(run.store, path, files_by_task(path).values())}
     own: dict[str, Any] = settings.model_dump(
