@@ -76,6 +76,9 @@ def _add_file(contents: Contents, path: Path) -> None:
     if not names:
         cause = "It has no demonstrations in a group `data`, as robomimic's and LIBERO's files do"
         raise FaultError(Fault("bad-metadata", path.name, cause))
+    if lost := [name for name in {*data} - {*names} if re.fullmatch(r"demo_\d+", name)]:
+        cause = f"`data/{min(lost)}` is damaged, or is not a group of arrays"
+        raise FaultError(Fault("unreadable-file", path.name, cause))
     names.sort(key=lambda name: (re.sub(r"\d+$", "", name), len(name), name))  # demo_2, demo_10
 
     arguments = _json(data, "env_args")
@@ -86,9 +89,10 @@ def _add_file(contents: Contents, path: Path) -> None:
     instruction = "".join(instruction) if isinstance(instruction, list) else instruction
     valid = _stored(file, "mask/valid", path.name) if "mask/valid" in file else None
     held_out = valid.take(np.arange(valid.shape[0])) if valid and valid.shape[0] else ()
+    image_convention = _text(data.attrs.get("macros_image_convention"))
     conventions = _Conventions(
         task=str(instruction or arguments.get("env_name") or settings.get("env_name") or ""),
-        image_convention=_text(data.attrs.get("macros_image_convention")) or None,
+        image_convention=image_convention if image_convention in ("opengl", "opencv") else None,
         is_libero=is_libero,
         held_out=frozenset(map(_text, held_out)),
     )
@@ -150,6 +154,9 @@ def _demonstration(
         if (rows := arrays[inner].shape[0]) != steps and "actions" in keys:
             cause = f"`{inner}` has {rows} rows, and `actions` has {steps}"
             faults.append(Fault("uneven-arrays", place, cause, feature=key))
+        if rows and not group[inner].id.get_storage_size():
+            cause = f"`{inner}` was created, and no value was written to it"
+            faults.append(Fault("empty-chunk", place, cause, feature=key))
         first = lag if inner in _STEP_KEYS else 0
         columns[key] = Column((arrays[inner],), range(first, first + length), is_upside_down)
     task = str(_json(group, "ep_meta").get("lang") or conventions.task).strip('" ')
@@ -213,7 +220,9 @@ def _is_group(node: object) -> bool:
 
 
 def _text(value: object) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value or "")
+    if value is None:
+        return ""
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
 def _json(node: h5py.Group, attribute: str) -> dict[str, Any]:

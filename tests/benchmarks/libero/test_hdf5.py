@@ -88,6 +88,18 @@ def test_a_keyboards_bursts_are_clipped_as_by_liberos_controller(tmp_path):
     assert read["actions"][2, :3] == pytest.approx([1, -1, 0.03])
 
 
+def test_what_an_interrupted_writer_leaves_is_not_read_as_data(tmp_path):
+    unwritten, lost = (write_demonstrations(tmp_path / f"{name}_demo.hdf5") for name in "ab")
+    with h5py.File(unwritten, "r+") as root:
+        del root["data/demo_1/actions"]
+        root.create_dataset("data/demo_1/actions", (9, 7), float)
+    with h5py.File(lost, "r+") as root:
+        root["data/demo_2"] = h5py.SoftLink("/nowhere")
+    for file, cause in ((unwritten, "no value was written"), (lost, "demo_2` is damaged")):
+        with pytest.raises(InputError, match=cause):
+            list(read_demonstrations(file, 3, 4, 16))
+
+
 def test_a_download_that_was_cut_short_is_refused(tmp_path):
     file = write_demonstrations(tmp_path / "a_demo.hdf5")
     file.write_bytes(file.read_bytes()[:3000])

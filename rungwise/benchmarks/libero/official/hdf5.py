@@ -80,7 +80,7 @@ def _arrays(demonstration: Demonstration, stride: int, image_px: int) -> Arrays:
     actions = vectors["actions"][columns[ACTION].rows]
     # LIBERO's keyboard gives bursts past ±1, which its controller clips. Absolute poses and joint
     # angles are past it most of the time.
-    if np.median(np.abs(actions), axis=0).max() > 1.001:
+    if np.median(np.abs(actions[:, :-1]), axis=0).max() > 1.001:
         cause = "`actions` is mostly outside -1 to 1, so these are not LIBERO's relative actions"
         raise _fault(demonstration, cause)
 
@@ -116,6 +116,9 @@ def _require_libero_layout(demonstration: Demonstration) -> None:
                 raise _fault(demonstration, f"`{name}` is {found}, not an RGB image for each step")
         elif array.shape != (shape := (steps, _VECTOR_SIZES[name])):
             raise _fault(demonstration, f"`{name}` has the shape {array.shape}, not {shape}")
+    for fault in demonstration.faults:
+        if fault.feature in _KEYS.values():
+            raise FaultError(fault)
 
 
 def _fault(demonstration: Demonstration, cause: str) -> FaultError:
