@@ -17,6 +17,7 @@ from rungwise.policies.images import ImagesOnDisk
 from rungwise.policies.outside.translation import ACTIONS, Observation
 from rungwise.policies.policy import Policy
 from rungwise.remote.guest.spaces import is_image
+from rungwise.training import TrainingSettings
 from rungwise.training.loop import Job
 from rungwise.training.runs import train_each_seed
 
@@ -57,14 +58,18 @@ def train_policies(
     identity: Mapping[str, Any],
     policy: PolicySettings,
     load: Callable[[], TrainingData],
+    training: TrainingSettings | None = None,
 ) -> None:
-    """Trains one for each of the settings' `seeds`. `load` is called at most once."""
+    """Trains a policy for each of the settings' `seeds`. `load` is called at most once.
+
+    `training` replaces the settings' own, for a model that has other defaults.
+    """
     settings, load = step.settings, cache(load)
 
     def job_for(seed: int, checkpoint: Path) -> Job[Policy]:
         spaces, sampler = load()
         build = partial(Policy, spaces, policy, backbone_for(step.evaluation, policy))
         label = f"training {step.evaluation.model.label}, seed {seed}"
-        return Job(build, sampler, settings.training, checkpoint, seed, label=label)
+        return Job(build, sampler, training or settings.training, checkpoint, seed, label=label)
 
     train_each_seed(step, identity, settings.seeds, job_for)

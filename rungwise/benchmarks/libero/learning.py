@@ -30,8 +30,9 @@ def train(
     step: Step[Any], identity: Mapping[str, Any], examples: Callable[[], Sequence[Example]]
 ) -> None:
     """`examples` is called only if some seed has not been trained yet."""
-    policy = recipe_for(step.evaluation).policy
-    train_policies(step, identity, policy, partial(_data, step, examples, policy))
+    recipe = recipe_for(step.evaluation)
+    load = partial(_data, step, examples, recipe.policy)
+    train_policies(step, identity, recipe.policy, load, recipe.training)
 
 
 def prompt_of(policy: Policy, shown: Sequence[Frames]) -> Prompt | None:

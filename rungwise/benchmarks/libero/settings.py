@@ -22,6 +22,10 @@ MODELS: dict[str, Changes] = {
     "goal-image": {"policy": {"conditioner": "goal-image"}},
     "blind": {"policy": {"prompt_parts": ("proprioception", "actions")}},
 }
+# The best of four rates on validation tasks, from perf/libero_learning_rate.py.
+_REBUILT_CPU_DEFAULTS: dict[str, Changes] = {
+    kind: {"training": {"learning_rate": 1.25e-3}} for kind in ("language", "goal-image")
+}
 
 
 class Recipe(Settings):
@@ -105,8 +109,13 @@ class LiberoSettings(SharedSettings):
 
 
 def recipe_for(evaluation: Evaluation[Any]) -> Recipe:
-    shared = evaluation.settings.model_dump(include=set(Recipe.model_fields))
-    return validated(Recipe, merged(shared, MODELS[evaluation.model.kind]))
+    """The settings as this model is trained with them. The user's win over its tuned defaults."""
+    settings, request, kind = evaluation.settings, evaluation.request, evaluation.model.kind
+    shared = settings.model_dump(include=set(Recipe.model_fields))
+    is_rebuilt = isinstance(settings, LiberoSettings) and settings.scene == "rebuilt"
+    tuned = _REBUILT_CPU_DEFAULTS.get(kind, {}) if is_rebuilt and request.profile == "cpu" else {}
+    chosen = {key: value for key, value in request.settings.items() if key in tuned}
+    return validated(Recipe, merged(shared, tuned, chosen, MODELS[kind]))
 
 
 def recipe_identity(run: Evaluation[Any]) -> dict[str, Any]:
