@@ -220,7 +220,7 @@ class PolicyAgent(Agent):
 
     def _on_actions(self, translation: Translation) -> str:
         steps = translation.steps_per_chunk if self._has_acted else None  # none in open loop
-        chunks = f" It was asked again after at most {steps} of its actions." if steps else ""
+        chunks = f" At most {steps} actions of each chunk were executed." if steps else ""
         return chunks + " Its gripper value was negated." * (self._settings.gripper_sign < 0)
 
     def _check_metadata(self, metadata: Message) -> None:

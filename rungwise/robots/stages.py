@@ -30,7 +30,7 @@ def build_rollouts(simulation: Simulation[S], step: Step[S], phase: str, policy:
     """Runs every job of one phase with the agent of each training seed."""
     rollouts, robot = list[Rollout](), None
     if jobs := list(simulation.jobs(phase)):
-        label = " ".join(["rolling out", *phase.split("_")[:-1]])
+        label = " ".join([f"{step.evaluation.model.label}: rolling out", *phase.split("_")[:-1]])
         agents = agents_for(step.evaluation, policy, simulation.prompts(step, jobs))
         robot = simulation.remote_robot()
         queue = {job.key: job.episodes for job in sorted(jobs, key=lambda job: job.expected_steps)}
@@ -112,11 +112,14 @@ def _replayed(
 ) -> Videos:
     """Videos for the report. For a policy, the first also gets a demonstration of its task."""
     quality, videos = SMOKE if step.evaluation.request.profile == "smoke" else PREVIEW, Videos()
-    for row in for_report(trials):
-        if replay := simulation.replay(rollouts[row], quality):
-            videos[row] = [_video(step, ROLLOUT, video_file(row), replay.rollout)]
-            if replay.reference and simulation.is_prompted and len(videos) == 1:
-                videos[row].append(_video(step, REFERENCE, "reference.mp4", replay.reference))
+    rows = list(for_report(trials))
+    with step.resources.progress.task("drawing videos for the report", len(rows)) as advance:
+        for row in rows:
+            if replay := simulation.replay(rollouts[row], quality):
+                videos[row] = [_video(step, ROLLOUT, video_file(row), replay.rollout)]
+                if replay.reference and simulation.is_prompted and len(videos) == 1:
+                    videos[row].append(_video(step, REFERENCE, "reference.mp4", replay.reference))
+            advance(1)
     return videos
 
 

@@ -221,7 +221,7 @@ def test_the_notes_say_what_a_policy_was_sent_also_when_no_episode_is_played_aga
         fewer = run(policy.address, own, **ONE | {"episodes": 2})
     assert (len(policy.seen), policy.seen[0]["pixels"].shape) == (asked, (96, 96, 3))
     (note,) = first.scope.notes
-    assert note.endswith("images at 96×96 px. It was asked again after at most 2 of its actions.")
+    assert note.endswith("images at 96×96 px. At most 2 actions of each chunk were executed.")
     assert fewer.scope.notes == [note]
 
 

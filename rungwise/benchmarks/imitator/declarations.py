@@ -19,7 +19,7 @@ METRICS = (
 # Raise one when its results change. A golden test tells when.
 VERSIONS = {"demonstrations": 1, "training": 1, "rollouts": 1}
 
-UNSEEN_IS_UNSEEN = Check("no_unseen_task_is_in_the_corpus", "Corpora hold no unseen task.")
+UNSEEN_IS_UNSEEN = Check("no_unseen_task_is_in_the_corpus", "No unseen task is trained on.")
 SUBSTITUTES_ARE_NEW = Check(
     "held_out_substitutes_are_new", "No training scene holds a held-out substitute."
 )

@@ -57,9 +57,12 @@ def sections(results: Sequence[Result]) -> Iterator[Section]:
     yield Section(title="By task", blocks=[_by_task(results)])
     reference = "Recorded video" if results[0].request.source else "Simulated hand"
     yield from rollouts_section(results, reference=reference)
-    yield from training_section(
-        results, {name: f"The stage {name}." for name in POLICY_OF.values()}
-    )
+    captions = {
+        POLICY_OF["seen"]: "Training on the corpus.",
+        POLICY_OF["scratch"]: "Training from scratch on a few demonstrations of the unseen tasks.",
+        POLICY_OF["fine-tuned"]: "Fine-tuning on the same few demonstrations.",
+    }
+    yield from training_section(results, captions)
 
 
 def _scores(result: Result, metric: str, column: str) -> dict[str | None, Score]:

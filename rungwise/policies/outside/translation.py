@@ -19,6 +19,12 @@ Look = Callable[[int | None], Observation]  # takes the side wanted of images; N
 PROMPT, LAST_ACTION, ACTIONS = "prompt", "last_action", "actions"
 _USUAL_PX, _LIBERO_STATE_SIZE = 224, 8
 _FLIPPED_AXES = {"none": (), "mirror": (1,), "upside-down": (0,), "rotate": (0, 1)}
+_FLIP_TEXTS = {
+    "none": "",
+    "mirror": ", mirrored left to right",
+    "upside-down": ", flipped upside down",
+    "rotate": ", rotated by 180 degrees",
+}
 _ARMS = [f"robot{n}_eef_pos,robot{n}_eef_quat,robot{n}_gripper_qpos" for n in (0, 1)]
 # What LeRobot, its simulators and our benchmarks each call the same thing.
 _SYNONYMS = (
@@ -110,12 +116,12 @@ class Translation:
         return message
 
     def __str__(self) -> str:
-        told = [f"{'.'.join(key)} ← {' + '.join(names)}" for key, names in self.inputs.items()]
-        flip = f", flip {self.flip}" if self.flip != "none" else ""
+        inputs = [f"{'.'.join(key)} ← {' + '.join(names)}" for key, names in self.inputs.items()]
+        flip = _FLIP_TEXTS[self.flip]
         square = (self.padded_px, self.padded_px) if self.padded_px else None
         sent = [square or self.sizes.get(key, size) for key, size in self.drawn_sizes.items()]
         sizes = " and ".join(dict.fromkeys(f"{height}×{width}" for height, width in sent))
-        return "; ".join(told) + (f"; images at {sizes} px{flip}" if sizes else "")
+        return "; ".join(inputs) + (f"; images at {sizes} px{flip}" if sizes else "")
 
     def _image(self, image: NDArray[np.uint8], key: Key) -> NDArray[np.uint8]:
         image = np.flip(image, _FLIPPED_AXES[self.flip])

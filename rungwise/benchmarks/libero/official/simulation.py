@@ -237,7 +237,8 @@ class OfficialScene(Simulation[Any]):
             f"{rung}, {n} task{'s' * (n > 1)} of at most {steps} steps"
             for (rung, steps), n in counts.items()
         )
-        starts = f"the first {settings.rollouts} of its {START_STATES} published start states"
+        first = "first" if settings.rollouts == 1 else f"first {settings.rollouts}"
+        starts = f"the {first} of its {START_STATES} published start states"
         beginning = plan.protocol.description
         if not all(task.file for task in plan.evaluated):
             starts = f"{settings.rollouts} seeded starts that LIBERO draws from its regions"
@@ -252,8 +253,8 @@ class OfficialScene(Simulation[Any]):
             "Idle steps do not count toward the limit. Actions are 7 values at 20 Hz for "
             "robosuite's OSC_POSE controller. An episode succeeds at the first step at which "
             "LIBERO's own test passes.",
-            f"Both cameras are drawn at {settings.render_px} px and turned upright, so that a "
-            "policy's `flip mirror` is openpi's turn by 180 degrees.",
+            f"Both cameras are drawn at {settings.render_px} px and turned upright. Mirroring "
+            "those images gives what openpi gets by rotating LIBERO's raw ones by 180 degrees.",
             f"Versions: {versions}, LIBERO's files at {LIBERO_COMMIT[:7]}{libero_gen}.",
         ]
         if self._perturbations:
