@@ -19,7 +19,7 @@ from rungwise.cli.output import echo, echo_error, print_json, print_table
 from rungwise.core.errors import RungwiseError, UsageError, suggest
 
 if TYPE_CHECKING:
-    from rungwise.core.comparison import Change, Comparison, Design
+    from rungwise.core.comparison import Change, Comparison, SampleSize
     from rungwise.core.results import Result
     from rungwise.core.store import Store
 
@@ -153,7 +153,7 @@ def _print_comparison(comparison: "Comparison", baseline: "Result") -> None:
     columns = ["", "metric", "items", "A", "B", "B − A", "95% interval", ""]
     print_table(columns, (_row(comparison, change) for change in shown), left=2)
     _print_noise(comparison)
-    _print_detection(comparison)
+    _print_power_analysis(comparison)
     _print_flips(comparison, baseline)
     if comparison.settings:
         echo("Settings that differ:")
@@ -177,21 +177,22 @@ def _print_noise(comparison: "Comparison") -> None:
     echo(f"For a rerun of these same items: {gap_text(same, metric) if same else unknown}.")
 
 
-def _print_detection(comparison: "Comparison") -> None:
+def _print_power_analysis(comparison: "Comparison") -> None:
     if (found := comparison.detect) is None:
         return
     size = comparison.metrics[0].format_gap(found.gap)
     echo(f"To detect a gap of {size}, with {found.power:.0%} power:")
     no_items = "unknown: it needs more training seeds, or more than one item to estimate from"
-    echo(f"  with more items: {_design(found.more_items) if found.more_items else no_items}")
+    items = _sample_size_text(found.more_items) if found.more_items else no_items
+    echo(f"  with more items: {items}")
     if found.same_items:
         too_varied = "no number is enough, as the items differ too much"
-        samples = _design(found.more_samples) if found.more_samples else too_varied
+        samples = _sample_size_text(found.more_samples) if found.more_samples else too_varied
         echo(f"  with more samples: {samples}")
-        echo(f"  for these same items only: {_design(found.same_items)}")
+        echo(f"  for these same items only: {_sample_size_text(found.same_items)}")
 
 
-def _design(design: "Design") -> str:
+def _sample_size_text(design: "SampleSize") -> str:
     from rungwise.report.formatting import dollars, pluralize
 
     size = f"{pluralize(design.items, 'item')} × {pluralize(design.samples, 'sample')}"

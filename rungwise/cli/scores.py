@@ -9,7 +9,7 @@ from rungwise.core.results import Result
 from rungwise.report.breaking_points import find_breaking_point
 from rungwise.report.formatting import error_range, humanize, interval_text
 from rungwise.report.lab_table import LabTable, ScoreCell, lab_tables
-from rungwise.report.leaderboard import Ranking, View, notes_of, rank, short_marks
+from rungwise.report.leaderboard import Ranking, ScoreView, notes_of, rank, short_marks
 
 _COUNTS = ("cut_off", "refused", "too_long", "errors")
 
@@ -26,9 +26,9 @@ def print_result(result: Result, printed: set[str] | None = None, *, brief: bool
         echo(f"Stand-in: {result.scope.stand_in}", "yellow")
     if headline := result.headline:
         has_failures = any(getattr(headline, name) for name in _COUNTS)
-        has_ladder = View.of(headline).has_rungs([result]) or has_failures
+        has_ladder = ScoreView.of(headline).has_rungs([result]) or has_failures
         if headline.score is not None and has_ladder and not brief:
-            _print_ladder(result, View.of(headline))
+            _print_ladder(result, ScoreView.of(headline))
         echo(str(find_breaking_point(result)), "yellow" if result.scope.unranked else None)
         if not brief:
             _print_overall_scores(result)
@@ -88,7 +88,7 @@ def _score_cell(column: Ranking, cell: ScoreCell | None) -> str:
     return ", ".join([rank + score, *short_marks(cell.entry.result)])
 
 
-def _print_ladder(result: Result, view: View) -> None:
+def _print_ladder(result: Result, view: ScoreView) -> None:
     metric, scores = result.metric(view.metric), view.scores(result).values()
     counts = [name for name in _COUNTS if any(getattr(score, name) for score in scores)]
     subject, overall = str(view.of_ladder([result])), view.overall([result])
@@ -100,7 +100,7 @@ def _print_overall_scores(result: Result) -> None:
     """Print metrics by condition and split, unless the table by rung showed the only one."""
     columns: dict[str, dict[str, str]] = {}
     for score in (each for each in result.scores if each.rung is None and each.score is not None):
-        column = columns.setdefault(View.of(score).setting or "overall", {})
+        column = columns.setdefault(ScoreView.of(score).setting or "overall", {})
         metric = result.metric(score.metric)
         column[score.metric] = f"{metric.format(score.score)} ({interval_text(metric, score)})"
     metrics = list(dict.fromkeys(name for column in columns.values() for name in column))

@@ -103,7 +103,7 @@ def serve(
                 served = serving.saved_policy(_folder(what), seed, stride, resources)
             else:
                 result = _trained(lab, what, model, dataset, profile)
-                seed = min(serving.runs_behind(result)) if seed is None else seed
+                seed = min(serving.training_runs_of(result)) if seed is None else seed
                 title = f"{result.request} ({result.request.profile} profile, seed {seed})"
                 served = serving.trained_policy(lab, result, resources, seed)
             if prompt:
@@ -138,10 +138,10 @@ def _folder(what: str) -> Path:
 def _trained(
     lab: "Lab", name: str, model: str | None, dataset: str | None, profile: str | None
 ) -> "Result":
-    from rungwise.lab.serving import policy_benchmark, runs_behind
+    from rungwise.lab.serving import policy_benchmark, training_runs_of
 
     policy_benchmark(lab, name)
-    trained = list(filter(runs_behind, results_of(lab, name)))
+    trained = list(filter(training_runs_of, results_of(lab, name)))
     if not trained:
         raise UsageError(f"{name} has no trained policy. `rungwise run {name}` trains them.")
     trained = filter_results(trained, dataset, profile)

@@ -87,10 +87,10 @@ def _print_causes(result: "Result", table: "CauseTable", link: Callable[..., str
     from rungwise.core.ladder import rung_phrase
     from rungwise.report.causes import has_failures
     from rungwise.report.formatting import pluralize
-    from rungwise.report.leaderboard import View
+    from rungwise.report.leaderboard import ScoreView
 
     overall = table.columns[-1]
-    echo(f"{result.request} · {View.of(overall)}", "bold")
+    echo(f"{result.request} · {ScoreView.of(overall)}", "bold")
     if result.scope.stand_in:
         echo(f"Stand-in: {result.scope.stand_in}", "yellow")
     if not has_failures(result.metrics[0]):

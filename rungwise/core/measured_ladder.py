@@ -31,7 +31,7 @@ RUNGS = 5
 _NAME = re.compile(rf"{MEASURED}:([0-9a-f]{{6}})")
 
 
-class Ladder(BaseModel):
+class MeasuredLadder(BaseModel):
     """A frozen assignment of a data set's problems to rungs of measured difficulty."""
 
     dataset: str

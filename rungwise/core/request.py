@@ -10,7 +10,7 @@ from rungwise.core.store.fingerprint import slug
 Profile = Literal["smoke", "cpu", "paper"]
 
 
-class Stop(BaseModel):
+class EarlyStop(BaseModel):
     """Marks a request whose limit is the size at which a comparison was decided."""
 
     model_config = ConfigDict(frozen=True)
@@ -33,7 +33,7 @@ class Request(BaseModel):
     limit: PositiveInt | None = None
     settings: dict[str, Any] = {}  # laid over the profile's
     epoch: int = 0  # raised by `--fresh`, so that cached attempts are not reused
-    stop: Stop | None = Field(default=None, exclude_if=lambda stop: stop is None)
+    stop: EarlyStop | None = Field(default=None, exclude_if=lambda stop: stop is None)
 
     @property
     def resumed(self) -> "Request":

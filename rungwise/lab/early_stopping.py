@@ -14,7 +14,7 @@ from rungwise.core.comparison.pairing import pair
 from rungwise.core.comparison.records import Decision
 from rungwise.core.errors import UsageError
 from rungwise.core.model import Model
-from rungwise.core.request import Request, Stop
+from rungwise.core.request import EarlyStop, Request
 from rungwise.core.resources import Resources
 from rungwise.core.results import Result, save_request
 from rungwise.core.stage import Evaluation
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Matchup:
+class RequestPair:
     """Two requests on one set. After `look_until_decided`, what is left to run and to store."""
 
     baseline: Request
@@ -44,7 +44,9 @@ def stop_early(
     lab: Lab, resources: Resources, requests: Sequence[Request], baseline: Model
 ) -> list[Request]:
     """Run the interim looks, and return each request limited to the items that were needed."""
-    looked = [look_until_decided(lab, resources, each) for each in _matchups(requests, baseline)]
+    looked = [
+        look_until_decided(lab, resources, each) for each in _request_pairs(requests, baseline)
+    ]
     # The baseline goes as far as its longest comparison.
     by_length = sorted((each.baseline for each in looked), key=lambda r: r.limit or math.inf)
     longest = {_set_of(request): request for request in by_length}
@@ -72,7 +74,7 @@ def conclusions(results: Sequence[Result], baseline: Model) -> Iterator[Conclusi
             yield Conclusion(result, *_conclude(before, result))
 
 
-def _matchups(requests: Sequence[Request], baseline: Model) -> list[Matchup]:
+def _request_pairs(requests: Sequence[Request], baseline: Model) -> list[RequestPair]:
     """Each other model's request, with the baseline's on the same set."""
     own = {_set_of(r): r for r in requests if r.model.label == baseline.label}
     others = [request for request in requests if request.model.label != baseline.label]
@@ -81,10 +83,10 @@ def _matchups(requests: Sequence[Request], baseline: Model) -> list[Matchup]:
     for request in others:
         if _set_of(request) not in own:
             raise UsageError(f"{request}: {baseline.label} does not run on this set.")
-    return [Matchup(own[_set_of(request)], request) for request in others]
+    return [RequestPair(own[_set_of(request)], request) for request in others]
 
 
-def look_until_decided(lab: Lab, resources: Resources, matchup: Matchup) -> Matchup:
+def look_until_decided(lab: Lab, resources: Resources, request_pair: RequestPair) -> RequestPair:
     """The requests, cut short at the first look that decides, or else as they were.
 
     A baseline whose result is up to date is not run again, and its request stays whole.
@@ -96,7 +98,7 @@ def look_until_decided(lab: Lab, resources: Resources, matchup: Matchup) -> Matc
             "Stopping early takes turns between two models on one machine, and this lab has an "
             "`executor`. Use a lab file without one, with the same `store`."
         )
-    sides = {"baseline": matchup.baseline, "candidate": matchup.candidate}
+    sides = {"baseline": request_pair.baseline, "candidate": request_pair.candidate}
 
     def plan(side: str, limit: int | None) -> Plan:
         request = sides[side].model_copy(update={"limit": limit})
@@ -108,7 +110,7 @@ def look_until_decided(lab: Lab, resources: Resources, matchup: Matchup) -> Matc
         stored = {side: plan(side, sides[side].limit).reusable_result() for side in sides}
         results = {side: result for side, result in stored.items() if result}
         if not (due := [side for side in sides if side not in results]):
-            return matchup
+            return request_pair
         is_swapping = sum(_must_be_loaded(sides[side].model) for side in due) > 1
         most, seen = min(r.limit or math.inf for r in sides.values()), 0
         growth = stopping.GROWTH_WHEN_LOADING if is_swapping else stopping.GROWTH
@@ -127,10 +129,10 @@ def look_until_decided(lab: Lab, resources: Resources, matchup: Matchup) -> Matc
             if samples is None:
                 continue
             if stopping.decide(*samples, is_last=False) != "cannot_tell":
-                return _stopped(matchup, due, size)
+                return _stopped(request_pair, due, size)
             scores = " against ".join(s.metric.format(s.value) for s in reversed(samples))
-            resources.progress.note(f"{matchup.candidate}: {scores} after {size:,} items.")
-    return matchup
+            resources.progress.note(f"{request_pair.candidate}: {scores} after {size:,} items.")
+    return request_pair
 
 
 def _conclude(baseline: Result, candidate: Result) -> tuple[Decision, str]:
@@ -171,13 +173,13 @@ def _look(plan: Plan) -> Result:
     return plan.result()
 
 
-def _stopped(matchup: Matchup, due: Sequence[str], size: int) -> Matchup:
+def _stopped(request_pair: RequestPair, due: Sequence[str], size: int) -> RequestPair:
     def cut(request: Request, other: Request) -> Request:
-        stop = Stop(against=other.model.label, limit=request.limit)
+        stop = EarlyStop(against=other.model.label, limit=request.limit)
         return request.model_copy(update={"limit": size, "stop": stop})
 
-    baseline, candidate = matchup.baseline, matchup.candidate
-    return Matchup(
+    baseline, candidate = request_pair.baseline, request_pair.candidate
+    return RequestPair(
         cut(baseline, candidate) if "baseline" in due else baseline,
         cut(candidate, baseline) if "candidate" in due else candidate,
     )

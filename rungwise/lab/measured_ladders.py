@@ -5,7 +5,7 @@ from typing import Any
 
 from rungwise.core.benchmark import Benchmark
 from rungwise.core.errors import UsageError
-from rungwise.core.measured_ladder import MEASURED, Ladder
+from rungwise.core.measured_ladder import MEASURED, MeasuredLadder
 from rungwise.core.model import Model
 from rungwise.core.request import Profile, Request
 from rungwise.core.results import Result, current_results, stored_requests
@@ -42,7 +42,7 @@ def with_ladder_named(
 
     dataset = name_of_set(overrides)
     if wanted not in (MEASURED, _NEW):
-        for model in filter(Ladder.read(store, str(wanted)).was_measured_with, judged):
+        for model in filter(MeasuredLadder.read(store, str(wanted)).was_measured_with, judged):
             raise UsageError(
                 f"rungs: {model.label}'s own results helped to make {wanted}, so its rungs would "
                 f"be circular. rungs={MEASURED} takes a ladder without it."
@@ -51,7 +51,7 @@ def with_ladder_named(
 
     requests = filter(is_on_the_set, stored_requests(store, benchmark.name))
     names = {request.settings.get("rungs") for request in requests} if wanted == MEASURED else ()
-    in_use = {name: Ladder.read(store, str(name)) for name in names if _is_measured(name)}
+    in_use = {name: MeasuredLadder.read(store, str(name)) for name in names if _is_measured(name)}
     if fair := [name for name in in_use if not any(map(in_use[name].was_measured_with, judged))]:
         return {**overrides, "rungs": min(fair, key=lambda name: in_use[name].made_at)}
 
@@ -63,7 +63,10 @@ def with_ladder_named(
             f"more models besides those being run, and there are {len(others)}. Run some first, "
             "without rungs or --limit."
         )
-    return {**overrides, "rungs": Ladder.measure(dataset, list(others.values())).save(store)}
+    return {
+        **overrides,
+        "rungs": MeasuredLadder.measure(dataset, list(others.values())).save(store),
+    }
 
 
 def _is_measured(rungs: object) -> bool:

@@ -83,10 +83,10 @@ def checkpoint_service(model: Model) -> Service:
     from rungwise.policies.outside.settings import settings_of
 
     settings, peer = settings_of(model), Peer(partial(open_link, model), lambda metadata: None)
-    said = {key: peer.connect().metadata[key] for key in ("versions", "rungwise")}
+    server_metadata = {key: peer.connect().metadata[key] for key in ("versions", "rungwise")}
     files = [file_digest(file) for file in sorted(checkpoint_of(model).iterdir()) if file.is_file()]
     revision = fingerprint([files, settings.steps_per_chunk])
-    metadata = merged(said, {"rungwise": {"revision": revision}})
+    metadata = merged(server_metadata, {"rungwise": {"revision": revision}})
     relay = partial(Relay, peer, settings.timeout_s, is_shared=True)
     return Service(metadata, relay, settings.api_key_env, is_exclusive=True)
 
@@ -104,7 +104,7 @@ def policy_benchmark(lab: Lab, name: str) -> PolicyBenchmark[Any]:
     return benchmark
 
 
-def runs_behind(result: Result) -> dict[int, str]:
+def training_runs_of(result: Result) -> dict[int, str]:
     """Its training runs by seed. Empty if its model was not trained here."""
     stage = result.artifact("policy") if "policy" in result.artifacts else None
     return runs_of(stage) if stage and SEEDS_FILE in stage else {}
@@ -112,7 +112,7 @@ def runs_behind(result: Result) -> dict[int, str]:
 
 def trained_policy(lab: Lab, result: Result, resources: Resources, seed: int) -> "Served":
     """The weights behind a result, run as its benchmark runs them."""
-    runs = runs_behind(result)
+    runs = training_runs_of(result)
     if seed not in runs:
         raise UsageError(f"It has no seed {seed}. {suggest(str(seed), map(str, runs))}")
     run, benchmark = runs[seed], policy_benchmark(lab, result.benchmark)

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from rungwise.core.stage import Evaluation
 from rungwise.core.store.fingerprint import fingerprint
-from rungwise.core.store.journal import Index, Journal
+from rungwise.core.store.journal import Journal, JournalIndex
 from rungwise.core.utils.secrets import without_secrets
 from rungwise.language.stop_reasons import is_repeating
 from rungwise.language.types import (
@@ -62,7 +62,7 @@ class StoredResponses:
     """
 
     def __init__(self, journal: Journal, backend: Backend) -> None:
-        self._journal, self._index, self._backend = journal, Index(journal), backend
+        self._journal, self._index, self._backend = journal, JournalIndex(journal), backend
         window = backend.reported_context_tokens
         self._window = f"@{window}" if window else _UNKNOWN_WINDOW * backend.window_may_change
         self._trusts_window = self._window != _UNKNOWN_WINDOW or not backend.can_be_asked

@@ -7,7 +7,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from rungwise.core.errors import InputError, UsageError
-from rungwise.core.measured_ladder import MEASURED, RUNGS, Ladder, equal_parts, problem_key
+from rungwise.core.measured_ladder import MEASURED, RUNGS, MeasuredLadder, equal_parts, problem_key
 from rungwise.core.store import Store
 from rungwise.core.tables.rows import as_text
 from rungwise.language.stages.prompting import both_ends
@@ -30,7 +30,7 @@ def with_rungs(
     if not (name := settings.rungs):
         return dataset
     if name.partition(":")[0] == MEASURED:
-        ladder = Ladder.read(store, name)
+        ladder = MeasuredLadder.read(store, name)
         # Trials, from which the ladder was made, hold only the two ends of a very long problem.
         keys = {p.id: problem_key(both_ends(p.full_text)) for p in dataset.problems}
         rungs = {id_: str(ladder.rungs[key]) for id_, key in keys.items() if key in ladder.rungs}

@@ -14,7 +14,7 @@ from rungwise.core.ladder import rung_phrase, singular_rung
 from rungwise.core.metrics import Metric, Score
 from rungwise.core.results import Result
 from rungwise.report.formatting import pluralize, sample_size_text, sentence
-from rungwise.report.leaderboard import View, items_run
+from rungwise.report.leaderboard import ScoreView, items_run
 
 _FEW_ITEMS = 10  # on a rung
 _NOTABLE_SHARE = 0.05  # of trials that failed without an answer
@@ -32,7 +32,7 @@ class BreakingPoint:
         return f"{self.finding} {self.caveats}".strip()
 
 
-def find_breaking_point(result: Result, view: View | None = None) -> BreakingPoint:
+def find_breaking_point(result: Result, view: ScoreView | None = None) -> BreakingPoint:
     """Find where a model breaks in `view`, or in its headline score if it has none there."""
     overall = (view.scores(result).get(None) if view else None) or result.headline
     if overall is None:
@@ -43,7 +43,7 @@ def find_breaking_point(result: Result, view: View | None = None) -> BreakingPoi
         why = "Every trial ended in an error" if overall.errors else "Nothing could be measured"
         return BreakingPoint(None, f"{why}, so there is no score.", "")
     metric = result.metric(overall.metric)
-    scores = View.of(overall).scores(result).values()
+    scores = ScoreView.of(overall).scores(result).values()
     ladder = [score for score in scores if score.rung is not None and score.score is not None]
     if not ladder:
         found = BreakingPoint(

@@ -11,7 +11,7 @@ from rungwise.core.metrics import Metric, Score
 from rungwise.core.results import Result
 from rungwise.core.texts import TrialText
 from rungwise.core.trials import MISSED_LABEL, TRIALS_FILE, Detail, read_details, split_map_column
-from rungwise.report.leaderboard import View
+from rungwise.report.leaderboard import ScoreView
 
 LOOPING = "looping"
 NO_ANSWER = "no answer"
@@ -101,7 +101,7 @@ def count_causes(result: Result, causes: Sequence[str | None]) -> list[CauseCoun
 
 def cause_table(result: Result, counts: Sequence[CauseCount]) -> CauseTable:
     """Tabulate the counts for the condition and split of the result's headline score."""
-    columns = list(View.of(result.headline).scores(result).values()) if result.headline else []
+    columns = list(ScoreView.of(result.headline).scores(result).values()) if result.headline else []
     rows = defaultdict[str, list[int]](lambda: [0] * len(columns))
     for place, score in enumerate(columns):
         for count in counts:

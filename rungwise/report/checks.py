@@ -26,7 +26,7 @@ class CheckSummary:
 
 
 @dataclass
-class Evidence:
+class Provenance:
     """What the manifests of a group's artifacts say."""
 
     checks: list[CheckSummary]
@@ -35,20 +35,20 @@ class Evidence:
     damaged: dict[str, str]  # by model label
 
 
-def collect_evidence(results: Sequence[Result], benchmark: Benchmark[Any] | None) -> Evidence:
+def collect_provenance(results: Sequence[Result], benchmark: Benchmark[Any] | None) -> Provenance:
     """Collect the checks and metadata from the manifests of the results' artifacts."""
     stages = benchmark.stages() if benchmark else ()
     described = {(s.name, check.name): check.description for s in stages for check in s.checks}
     checks: dict[tuple[str, str], CheckSummary] = {}
-    evidence = Evidence([], {}, {})
+    provenance = Provenance([], {}, {})
     for result in results:
         label = result.model.label
-        facts = evidence.facts[label] = {}
+        facts = provenance.facts[label] = {}
         for stage in result.artifacts:
             try:
                 manifest = result.artifact(stage).manifest
             except DamagedError as error:
-                evidence.damaged[label] = str(error)
+                provenance.damaged[label] = str(error)
                 continue
             facts[stage] = {
                 key: value
@@ -64,5 +64,5 @@ def collect_evidence(results: Sequence[Result], benchmark: Benchmark[Any] | None
         for models in outcome.findings.values():
             if len(models) == len(results):
                 models.clear()
-    evidence.checks = list(checks.values())
-    return evidence
+    provenance.checks = list(checks.values())
+    return provenance

@@ -13,7 +13,7 @@ from rungwise.report.formatting import error_range, humanize, join_words, plural
 _MODELS_NAMED = 5
 
 
-class View(NamedTuple):
+class ScoreView(NamedTuple):
     """One metric in one condition and split: what a ladder or a table of scores shows."""
 
     metric: str
@@ -21,7 +21,7 @@ class View(NamedTuple):
     split: str | None = None
 
     @classmethod
-    def of(cls, score: Score) -> "View":
+    def of(cls, score: Score) -> "ScoreView":
         return cls(score.metric, score.condition, score.split)
 
     @property
@@ -42,7 +42,7 @@ class View(NamedTuple):
         below = takewhile(lambda rung: rung not in own, result.rungs_across_splits if own else ())
         return {s.rung: s for rung in below for s in alike if s.rung == rung} | own
 
-    def of_ladder(self, results: Iterable[Result]) -> "View":
+    def of_ladder(self, results: Iterable[Result]) -> "ScoreView":
         """This view, without its split if the rungs span several splits."""
         splits = {score.split for result in results for score in self.scores(result).values()}
         return self._replace(split=None) if len(splits) > 1 else self
@@ -92,7 +92,7 @@ class Ranking:
     name: str
     rung_name: str
     metric: Metric
-    view: View
+    view: ScoreView
     stand_ins: tuple[str, ...]  # show these wherever the numbers are shown
     entries: tuple[RankingEntry, ...]
 
@@ -143,16 +143,18 @@ def titled(result: Result, name: str, separator: str = ", ") -> str:
     return f"{result.title}{separator}{name}"
 
 
-def views(results: Iterable[Result]) -> list[View]:
+def views(results: Iterable[Result]) -> list[ScoreView]:
     """Every metric, condition and split that any of `results` has a score in."""
     scores = (score for result in results for score in result.scores)
-    return [View(*view) for view in dict.fromkeys((s.metric, s.condition, s.split) for s in scores)]
+    return [
+        ScoreView(*view) for view in dict.fromkeys((s.metric, s.condition, s.split) for s in scores)
+    ]
 
 
 def by_setting(result: Result, metric: str) -> dict[str, Score]:
     """A metric's overall scores, under their conditions and splits."""
     overall = (score for score in result.scores if score.metric == metric and score.rung is None)
-    return {View.of(score).setting: score for score in overall}
+    return {ScoreView.of(score).setting: score for score in overall}
 
 
 def items_run(result: Result) -> tuple[int, int] | None:
@@ -199,7 +201,7 @@ def all_settings(result: Result) -> dict[str, str]:
 
 def _ranking(group: Sequence[Result], name: str) -> Ranking:
     models = [result for result in group if not result.model.is_reference] or list(group)
-    view = Counter(View.of(r.headline) for r in models if r.headline).most_common(1)[0][0]
+    view = Counter(ScoreView.of(r.headline) for r in models if r.headline).most_common(1)[0][0]
     metric = next(m for result in models for m in result.metrics if m.name == view.metric)
     scored = [(result, view.scores(result).get(None)) for result in group]
 
@@ -281,7 +283,7 @@ def _marks(result: Result, metric: Metric, score: Score | None) -> Iterator[str]
     if result.imported_from:
         yield f"imported from {result.imported_from}"
     if score is None and (own := result.headline):
-        yield f"different metric: {View.of(own)} {result.metrics[0].format(own.score)}"
+        yield f"different metric: {ScoreView.of(own)} {result.metrics[0].format(own.score)}"
     if score and score.errors:
         yield f"{pluralize(score.errors, 'error')}: {error_range(metric, score)}"
     elif result.has_errors:

@@ -20,7 +20,7 @@ from rungwise.report.formatting import (
     sentence,
 )
 from rungwise.report.lab_table import LabTable, ModelRow, lab_tables
-from rungwise.report.leaderboard import Ranking, RankingEntry, View, items_run, rank
+from rungwise.report.leaderboard import Ranking, RankingEntry, ScoreView, items_run, rank
 from rungwise.report.path_shortener import PathShortener
 from rungwise.report.tables import ScoreTable, score_tables
 
@@ -111,7 +111,7 @@ def _protocol_sentences(result: Result) -> Iterator[str]:
 
 
 def _statistics_sentences(result: Result, score: Score) -> Iterator[str]:
-    setting = View.of(score).setting
+    setting = ScoreView.of(score).setting
     yield f"The score{f' ({setting})' * bool(setting)} rests on {sample_size_text(score)}"
     if limited := items_run(result):
         yield f"These are a sample of the {limited[1]:,} items, weighted to the full set"

@@ -8,10 +8,10 @@ from rungwise.core.metrics import Metric, Score
 from rungwise.core.results import Result
 from rungwise.core.sections import LinePlot, Point, Series
 from rungwise.report.formatting import humanize, join_words, sentence
-from rungwise.report.leaderboard import View, by_setting, limit_mark, rank, stand_ins, views
+from rungwise.report.leaderboard import ScoreView, by_setting, limit_mark, rank, stand_ins, views
 
 
-def ladder(results: Sequence[Result], view: View | None = None) -> LinePlot:
+def ladder(results: Sequence[Result], view: ScoreView | None = None) -> LinePlot:
     """Score against rung, with intervals: a line for each model, best first.
 
     Without a `view` it shows the headline score, and for a single result each condition and split.
@@ -33,7 +33,7 @@ def ladder(results: Sequence[Result], view: View | None = None) -> LinePlot:
     has_subject = not all(result.model.is_reference for result in results)
     if not (view or first.view).has_rungs(results):
         series, x_label = _by_condition({label: r for label, r, _ in lines}, name, has_subject)
-        plot = _score_plot(series, metric, x_label, f"{of_what}: {View(name)}", results)
+        plot = _score_plot(series, metric, x_label, f"{of_what}: {ScoreView(name)}", results)
         return plot.model_copy(update={"style": "dots"})
     if view is None and len(results) == 1:
         lines = _own_ladders(results[0], name) or lines
@@ -43,7 +43,7 @@ def ladder(results: Sequence[Result], view: View | None = None) -> LinePlot:
         if (points := _rung_points(shown.scores(result)))
     ]
     ladders = {shown.of_ladder(results) for _, _, shown in lines}
-    only_view = ladders.pop() if len(ladders) == 1 else View(name)
+    only_view = ladders.pop() if len(ladders) == 1 else ScoreView(name)
     plot = _score_plot(series, metric, first.rung_name, f"{of_what}: {only_view}", results)
     is_line = results[0].rungs_are_ordered and len(categories(plot)) > 1
     return plot if is_line else plot.model_copy(update={"style": "dots"})
@@ -124,11 +124,11 @@ def merged_order(orders: Iterable[Sequence[str]]) -> list[str]:
     return merged
 
 
-def _own_ladders(result: Result, metric: str) -> list[tuple[str, Result, View]]:
+def _own_ladders(result: Result, metric: str) -> list[tuple[str, Result, ScoreView]]:
     """A line for each condition and split, if there are several. None repeats part of another."""
     own = [view for view in views([result]) if view.metric == metric]
     lower = {
-        View.of(score)
+        ScoreView.of(score)
         for view in own
         for score in view.scores(result).values()
         if score.split != view.split

@@ -25,7 +25,7 @@ from rungwise.core.store import Store
 from rungwise.core.store.fingerprint import file_digest, fingerprint
 from rungwise.report.analyses import analyse
 from rungwise.report.bundles import bundling_in_background, cause_tables, trial_bundles
-from rungwise.report.checks import collect_evidence
+from rungwise.report.checks import collect_provenance
 from rungwise.report.folder import INDEX, SiteFolder, locked
 from rungwise.report.history import earlier_scoring, history_entries
 from rungwise.report.lab_table import lab_tables
@@ -96,14 +96,14 @@ def build_site(
         with locked(folder):
             results = current_results(store)
             site = SiteFolder(folder, PathShortener(results, store.home))
-            chapters = _plan(store, results, benchmarks, verdicts)
-            site.publish(dict(_render_all(store, site, chapters, baseline)))
+            page_groups = _plan(store, results, benchmarks, verdicts)
+            site.publish(dict(_render_all(store, site, page_groups, baseline)))
     except OSError as error:
         raise RungwiseError(f"Cannot write the report to {folder}: {error}") from error
     return folder / INDEX
 
 
-def chapter_title(pages: Sequence[Page]) -> str:
+def benchmark_title(pages: Sequence[Page]) -> str:
     first = pages[0]
     titles = {page.title for page in pages}
     return first.benchmark.title if first.benchmark and len(titles) > 1 else first.title
@@ -119,7 +119,7 @@ def _plan(
     groups = comparable_groups(results)
     regressions = store.read_state("regressions") or {}
     drift = store.read_state("drift") or []
-    chapters = []
+    page_groups = []
     named = zip(groups, set_names(groups), strict=True)
     for benchmark, own in groupby(named, key=lambda pair: pair[0][0].benchmark):
         sets = sorted(own, key=lambda pair: _main_set_key(pair[0]), reverse=True)
@@ -146,8 +146,8 @@ def _plan(
                     ],
                 )
             )
-        chapters.append(pages)
-    return chapters
+        page_groups.append(pages)
+    return page_groups
 
 
 def _stem(group: Sequence[Result], groups: Sequence[Sequence[Result]]) -> str:
@@ -192,31 +192,36 @@ def _verdicts_on(
 
 
 def _render_all(
-    store: Store, site: SiteFolder, chapters: Sequence[Sequence[Page]], baseline: str | None
+    store: Store, site: SiteFolder, page_groups: Sequence[Sequence[Page]], baseline: str | None
 ) -> Iterator[tuple[str, str]]:
     tallies, static = tallies_of(store), _static_bundle(site)
     templates = Templates(
         site,
-        chapters=chapters,
-        chapter_title=chapter_title,
+        page_groups=page_groups,
+        benchmark_title=benchmark_title,
         static=static,
         tallies=tallies,
         votes_page=VOTES_PAGE,
     )
-    for chapter in chapters:
-        for page in chapter:
+    for page_group in page_groups:
+        for page in page_group:
             histories = {r.model.label: _history(store, r) for r in page.results}
             earlier = {
                 label: scoring
                 for label, history in histories.items()
                 if (scoring := earlier_scoring(history))
             }
-            evidence = collect_evidence(page.results, page.benchmark)
+            provenance = collect_provenance(page.results, page.benchmark)
             with bundling_in_background(site, page.results):
                 analyses = analyse(site, page.benchmark, page.results, earlier)
                 sentences = gaps_to_next(site, page.ranking) if page.ranking else {}
-            trials = trial_bundles(site, page.results, evidence.damaged)
-            shared = {"page": page, "chapter": chapter, "trials": trials, "evidence": evidence}
+            trials = trial_bundles(site, page.results, provenance.damaged)
+            shared = {
+                "page": page,
+                "page_group": page_group,
+                "trials": trials,
+                "provenance": provenance,
+            }
             text = templates.render(
                 "benchmark.html",
                 analyses=analyses,
@@ -234,12 +239,16 @@ def _render_all(
                 yield page.grid_url, templates.render("grid.html", **shared)
             for suffix, text in texts.items():
                 yield page.stem + suffix, text
-                if page is chapter[0]:
+                if page is page_group[0]:
                     yield benchmark_stem(page.results[0].benchmark) + suffix, text
     if tallies:
         sections = vote_sections(tallies)
-        yield VOTES_PAGE, templates.render("votes.html", sections=sections, chapter=None)
-    pages = [page for chapter in chapters for page in sorted(chapter, key=lambda page: page.name)]
+        yield VOTES_PAGE, templates.render("votes.html", sections=sections, page_group=None)
+    pages = [
+        page
+        for page_group in page_groups
+        for page in sorted(page_group, key=lambda page: page.name)
+    ]
     index = templates.render(
         "index.html",
         lab_tables=lab_tables([page.ranking for page in pages if page.ranking], baseline),

@@ -8,7 +8,7 @@ from rungwise.core.metrics import Metric, Score
 from rungwise.core.results import Result
 from rungwise.core.sections import LinePlot, PaperTable, Table
 from rungwise.report.formatting import capitalize_first
-from rungwise.report.leaderboard import Ranking, RankingEntry, View, by_setting, views
+from rungwise.report.leaderboard import Ranking, RankingEntry, ScoreView, by_setting, views
 from rungwise.report.plots import ladder, merged_order
 
 
@@ -51,7 +51,7 @@ class Scale:
 class ScoreTable:
     """Models by rungs in one view, or where there are no rungs by conditions in one metric."""
 
-    view: View
+    view: ScoreView
     scale: Scale
     is_ladder: bool
     across: str  # what the columns are, such as `level`
@@ -60,14 +60,14 @@ class ScoreTable:
     plot: LinePlot
 
     @property
-    def subject(self) -> View:
+    def subject(self) -> ScoreView:
         """What every cell has in common."""
         return self.view.of_ladder(entry.result for entry, _ in self.rows)
 
     @property
-    def first_view(self) -> View:
+    def first_view(self) -> ScoreView:
         """`view`, or where the columns are conditions, that of the first column."""
-        return self.view if self.is_ladder else View.of(next(iter(self.rows[0][1].values())))
+        return self.view if self.is_ladder else ScoreView.of(next(iter(self.rows[0][1].values())))
 
     def heading(self, column: str | None) -> str:
         results = (entry.result for entry, _ in self.rows)
@@ -82,10 +82,10 @@ def score_tables(ranking: Ranking) -> list[ScoreTable]:
     """Every score is in one of them. The ranking's own is in the first."""
     results = ranking.results
     metrics = {metric.name: metric for result in reversed(results) for metric in result.metrics}
-    tables: dict[tuple[View, bool], ScoreTable] = {}
+    tables: dict[tuple[ScoreView, bool], ScoreTable] = {}
     for view in dict.fromkeys([ranking.view, *views(results)]):
         is_ladder = view.has_rungs(results)
-        shown = view if is_ladder else View(view.metric)
+        shown = view if is_ladder else ScoreView(view.metric)
         if (shown, is_ladder) in tables:
             continue
         cells = (
@@ -128,7 +128,7 @@ def as_table(ranking: Ranking, table: PaperTable) -> Table:
     return Table(columns=["Model", *table.headings], rows=rows, caption=caption)
 
 
-def overall_scores(ranking: Ranking, view: View) -> list[tuple[RankingEntry, Score | None]]:
+def overall_scores(ranking: Ranking, view: ScoreView) -> list[tuple[RankingEntry, Score | None]]:
     return [(entry, view.scores(entry.result).get(None)) for entry in ranking.entries]
 
 

@@ -15,7 +15,7 @@ from rungwise.core.sections import LinePlot, Maps, Table
 from rungwise.report import formatting
 from rungwise.report.breaking_points import find_breaking_point, threshold_text
 from rungwise.report.folder import SiteFolder
-from rungwise.report.leaderboard import View, all_settings, notes_of, short_marks, stand_ins
+from rungwise.report.leaderboard import ScoreView, all_settings, notes_of, short_marks, stand_ins
 from rungwise.report.paper import latex_of, latex_of_lab, protocol_paragraph
 from rungwise.report.pdfs import PdfLinks
 from rungwise.report.plots import categories, checkpoints, drawable
@@ -52,7 +52,7 @@ class Templates:
             ),
             *(formatting.sample_size_text, formatting.setting_value, formatting.humanize),
             *(all_settings, checkpoints, find_breaking_point, protocol_paragraph, short_marks),
-            *(score_tables, gap_text, stand_ins, threshold_text, Scale, View),
+            *(score_tables, gap_text, stand_ins, threshold_text, Scale, ScoreView),
             *(formatting.interval_text, failure_filter, overall_scores),
             *(chart_data, map_range, notes_in_common, numeric_columns, table_cell),
             *(notes_of, standings_table),

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from rungwise.core.comparison.noise import measure_noise
-from rungwise.core.comparison.pairing import Paired
-from rungwise.core.comparison.power import detection
+from rungwise.core.comparison.pairing import PairedTrials
+from rungwise.core.comparison.power import power_analysis
 from support.scored import ACCURACY
 
 
@@ -42,7 +42,7 @@ class Models:
 
     def run(self, random, samples):
         frames = (_trials(random, chances, samples) for chances in (self.before, self.after))
-        return Paired(*frames, (), "rung")
+        return PairedTrials(*frames, (), "rung")
 
 
 def _trials(random, chances, samples):
@@ -77,7 +77,7 @@ def advice_shows_the_gap(random, models, items, samples, way):
     if way == "same_items":
         suite = suite.with_gap(gap)
     pilot = suite.run(random, samples)
-    design = getattr(detection(pilot, measure_noise(pilot, ACCURACY), gap), way)
+    design = getattr(power_analysis(pilot, measure_noise(pilot, ACCURACY), gap), way)
     if design is None:
         return None
     if way != "same_items":

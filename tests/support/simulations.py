@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rungwise.core.comparison.changes import paired_changes
-from rungwise.core.comparison.pairing import Paired
+from rungwise.core.comparison.pairing import PairedTrials
 from rungwise.core.metrics import Metric
 from rungwise.core.statistics import contrast, estimate, sample_of
 from rungwise.core.trials import Stratum
@@ -206,5 +206,5 @@ def alarm(random, per_rung, samples=1, kept=1.0):
         )
         for share in (1, kept)
     )
-    changes = paired_changes(Paired(before, after, (), "rung"), [RATE])
+    changes = paired_changes(PairedTrials(before, after, (), "rung"), [RATE])
     return any(change.regressed for change in changes)

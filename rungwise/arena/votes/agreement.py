@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 from rungwise.arena.votes.records import Rating, Vote
 from rungwise.core.metrics import Metric
 from rungwise.core.statistics.reducers import Floats
-from rungwise.core.statistics.spread import TAIL
+from rungwise.core.statistics.variance import TAIL
 
 _OUTCOMES = ("failure", "partial", "success")
 _RESAMPLES = 400

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from rungwise.core.statistics.reducers import Codes, Floats
-from rungwise.core.statistics.spread import Z, t_critical
+from rungwise.core.statistics.variance import Z, t_critical
 
 MEAN_RATING, POINTS_PER_LOGIT = 1000.0, 400 / math.log(10)
 # A wide normal prior keeps the rating of a model that has never lost finite.

@@ -3,17 +3,24 @@
 from rungwise.core.comparison.changes import compare, compare_all
 from rungwise.core.comparison.decisions import across_sets, gap_text
 from rungwise.core.comparison.pairing import PROBLEM_LABEL, NotComparableError, problems_of
-from rungwise.core.comparison.records import Change, Comparison, Design, Flip, Gap, Side
+from rungwise.core.comparison.records import (
+    Change,
+    ComparedResult,
+    Comparison,
+    Flip,
+    Gap,
+    SampleSize,
+)
 
 __all__ = [
     "PROBLEM_LABEL",
     "Change",
+    "ComparedResult",
     "Comparison",
-    "Design",
     "Flip",
     "Gap",
     "NotComparableError",
-    "Side",
+    "SampleSize",
     "across_sets",
     "compare",
     "compare_all",

@@ -7,8 +7,14 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from rungwise.core.comparison.decisions import across_sets, describe
-from rungwise.core.comparison.pairing import CELL, ITEM, NotComparableError, Paired, pair
-from rungwise.core.comparison.records import Change, Comparison, Flip, RegressionVerdict, Side
+from rungwise.core.comparison.pairing import CELL, ITEM, NotComparableError, PairedTrials, pair
+from rungwise.core.comparison.records import (
+    Change,
+    ComparedResult,
+    Comparison,
+    Flip,
+    RegressionVerdict,
+)
 from rungwise.core.errors import UsageError, suggest
 from rungwise.core.ladder import singular_rung
 from rungwise.core.metrics import Metric
@@ -47,7 +53,7 @@ def compare(
         raise UsageError(f"The gap to detect is {detect}. Give one such as 0.02, for two points.")
     paired = pair(baseline, candidate)
     changes = paired_changes(paired, metrics, margin)
-    sides = _side(baseline), _side(candidate)
+    sides = _compared_result(baseline), _compared_result(candidate)
     verdict, reason = _verdict(changes, sides, metrics[0], margin, paired.rung_name)
     comparison = Comparison(
         baseline=sides[0],
@@ -96,7 +102,9 @@ def compare_all(
     return [comparison.model_copy(update={"across_sets": overall}) for comparison in comparisons]
 
 
-def paired_changes(paired: Paired, metrics: Sequence[Metric], margin: float = 0.0) -> list[Change]:
+def paired_changes(
+    paired: PairedTrials, metrics: Sequence[Metric], margin: float = 0.0
+) -> list[Change]:
     """The change in every cell. Those of the first metric are tested for a regression."""
     from rungwise.core.statistics import holm
 
@@ -109,20 +117,20 @@ def paired_changes(paired: Paired, metrics: Sequence[Metric], margin: float = 0.
     return [change for change, _ in found]
 
 
-def _decide(comparison: Comparison, paired: Paired, detect: float | None) -> None:
+def _decide(comparison: Comparison, paired: PairedTrials, detect: float | None) -> None:
     from rungwise.core.comparison.noise import measure_noise
-    from rungwise.core.comparison.power import detection
+    from rungwise.core.comparison.power import power_analysis
 
     first = next(change for change in comparison.changes if change.p_worse is not None)
     cell = paired.within(first.condition, first.split)
     if noise := measure_noise(cell, comparison.metrics[0]):
         comparison.other_items = gap = noise.over_other_items()
         comparison.decision, comparison.same_items = gap.decision, noise.on_the_same_items()
-        comparison.detect = detection(cell, noise, detect) if detect else None
+        comparison.detect = power_analysis(cell, noise, detect) if detect else None
 
 
 def _unadjusted_changes(
-    paired: Paired, metrics: Sequence[Metric], margin: float
+    paired: PairedTrials, metrics: Sequence[Metric], margin: float
 ) -> Iterator[tuple[Change, float]]:
     """Each change, and the p-value that the worst possible candidate would have got there."""
     from rungwise.core.statistics import contrast, finite, samples_by_rung
@@ -134,7 +142,7 @@ def _unadjusted_changes(
         for (rung, name), before in earlier.items():
             if (after := later.get((rung, name))) is None:
                 continue
-            rise = contrast([(1, after), (-1, before)])
+            difference = contrast([(1, after), (-1, before)])
             p_worse, least_p = None, 1.0
             # A model that does worse when given the wrong prompt has not regressed.
             if name == metrics[0].name and condition != WRONG_PROMPT:
@@ -148,9 +156,9 @@ def _unadjusted_changes(
                 items=(trials[trials["rung"] == rung] if rung else trials)["item"].nunique(),
                 baseline=before.value,
                 candidate=after.value,
-                difference=rise.effect,
-                low=finite(rise.low),
-                high=finite(rise.high),
+                difference=difference.effect,
+                low=finite(difference.low),
+                high=finite(difference.high),
                 p_worse=p_worse,
                 regressed=False,
             )
@@ -179,7 +187,7 @@ def _cells(trials: "pd.DataFrame") -> dict[tuple[str | None, ...], "pd.DataFrame
     return {tuple(map(_name, names)): cell for names, cell in cells}
 
 
-def _flips(paired: Paired, metric: Metric) -> list[Flip]:
+def _flips(paired: PairedTrials, metric: Metric) -> list[Flip]:
     before, after = (_by_item(trials, metric) for trials in (paired.baseline, paired.candidate))
     both = before.merge(after, on=[*ITEM, "rung"], suffixes=("_before", "_after"))
     gain = (both["value_after"] - both["value_before"]) * (1 if metric.higher_is_better else -1)
@@ -207,7 +215,11 @@ def _by_item(trials: "pd.DataFrame", metric: Metric) -> "pd.DataFrame":
 
 
 def _verdict(
-    changes: Sequence[Change], sides: Sequence[Side], metric: Metric, margin: float, rung_name: str
+    changes: Sequence[Change],
+    sides: Sequence[ComparedResult],
+    metric: Metric,
+    margin: float,
+    rung_name: str,
 ) -> tuple[RegressionVerdict, str]:
     for side in sides:
         if side.unranked:
@@ -273,8 +285,8 @@ def _place(result: Result) -> tuple[str, ...]:
     return result.benchmark, result.dataset, result.request.profile
 
 
-def _side(result: Result) -> Side:
-    return Side(
+def _compared_result(result: Result) -> ComparedResult:
+    return ComparedResult(
         model=result.model.label,
         benchmark=result.benchmark,
         dataset=result.dataset,

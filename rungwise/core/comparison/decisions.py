@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from rungwise.core.comparison.records import AcrossSets, Comparison, Decision, Gap
+from rungwise.core.comparison.records import Comparison, Decision, Gap, OverallDecision
 from rungwise.core.metrics import Metric
 
 
@@ -34,7 +34,7 @@ def describe(comparison: Comparison) -> str:
     return f"{opening}: {metric.name} {gap_text(gap, metric)}{aside}."
 
 
-def across_sets(comparisons: Sequence[Comparison]) -> AcrossSets:
+def across_sets(comparisons: Sequence[Comparison]) -> OverallDecision:
     """Combine the comparisons on several data sets into one decision."""
     first, count = comparisons[0], len(comparisons)
     decision, mean = combine(
@@ -44,7 +44,7 @@ def across_sets(comparisons: Sequence[Comparison]) -> AcrossSets:
         ]
     )
     if count == 1:
-        return AcrossSets(sets=1, decision=decision, mean=mean, summary=first.summary)
+        return OverallDecision(sets=1, decision=decision, mean=mean, summary=first.summary)
     decisions = [comparison.decision for comparison in comparisons]
     tally = ", ".join(
         f"{name.replace('_', ' ')} on {decisions.count(name)}"
@@ -53,7 +53,7 @@ def across_sets(comparisons: Sequence[Comparison]) -> AcrossSets:
     )
     average = f"{gap_text(mean, first.metrics[0])} on average; " if mean else ""
     summary = f"{_opening(decision, first)} over {count} sets: {average}{tally}."
-    return AcrossSets(sets=count, decision=decision, mean=mean, summary=summary)
+    return OverallDecision(sets=count, decision=decision, mean=mean, summary=summary)
 
 
 def combine(sets: Sequence[SetGap]) -> tuple[Decision, Gap | None]:

@@ -18,40 +18,40 @@ from rungwise.core.statistics import Contrast, contrast, sample_of
 from rungwise.core.statistics.intervals import limits
 from rungwise.core.statistics.reducers import Floats
 from rungwise.core.statistics.sample import Units
-from rungwise.core.statistics.spread import TAIL, Spread
+from rungwise.core.statistics.variance import TAIL, VarianceComponents
 
 if TYPE_CHECKING:
-    from rungwise.core.comparison.pairing import Paired
+    from rungwise.core.comparison.pairing import PairedTrials
 
 _ATTEMPT = ["item", "train_seed", "sample"]
 
 
 @dataclass(frozen=True)
-class Noise:
+class DifferenceNoise:
     """The uncertainty of candidate − baseline, overall, in one condition and split."""
 
     metric: Metric
-    rise: Contrast  # over other items and other samples
-    paired: "Paired"
+    difference: Contrast  # over other items and other samples
+    paired: "PairedTrials"
 
     @cached_property
-    def rerun(self) -> Spread | None:
+    def rerun(self) -> VarianceComponents | None:
         """The variance from resampling alone. None unless every item has two or more samples."""
-        return _rerun_spread(self.paired, self.metric)
+        return _rerun_components(self.paired, self.metric)
 
     def over_other_items(self) -> Gap:
-        return gap_of(self.rise, self.metric)
+        return gap_of(self.difference, self.metric)
 
     def on_the_same_items(self) -> Gap | None:
         if self.rerun is None:
             return None
         floor, ceiling = limits(self.metric)
-        effect, margin = self.rise.effect, self.rerun.margin()
+        effect, margin = self.difference.effect, self.rerun.margin()
         low, high = max(effect - margin, floor - ceiling), min(effect + margin, ceiling - floor)
         return Gap.between(effect, low, high, self.metric)
 
 
-def measure_noise(paired: "Paired", metric: Metric) -> Noise | None:
+def measure_noise(paired: "PairedTrials", metric: Metric) -> DifferenceNoise | None:
     """Measure the uncertainty of the paired difference.
 
     `paired` holds one condition and split. None if a side has no score.
@@ -62,18 +62,20 @@ def measure_noise(paired: "Paired", metric: Metric) -> Noise | None:
     )
     if before is None or after is None:
         return None
-    return Noise(metric, contrast([(1, after), (-1, before)]), paired)
+    return DifferenceNoise(metric, contrast([(1, after), (-1, before)]), paired)
 
 
-def gap_of(rise: Contrast, metric: Metric) -> Gap:
+def gap_of(difference: Contrast, metric: Metric) -> Gap:
     """A contrast as a `Gap`, with its decision."""
-    gap = Gap.between(rise.effect, rise.low, rise.high, metric)
+    gap = Gap.between(difference.effect, difference.low, difference.high, metric)
     # With single passes and failures, few flips can look surer than McNemar's exact test allows.
-    is_sure = rise.flips is None or bdtr(min(rise.flips), sum(rise.flips), 0.5) <= TAIL
+    is_sure = (
+        difference.flips is None or bdtr(min(difference.flips), sum(difference.flips), 0.5) <= TAIL
+    )
     return gap if is_sure else gap.model_copy(update={"decision": "cannot_tell"})
 
 
-def _rerun_spread(paired: "Paired", metric: Metric) -> Spread | None:
+def _rerun_components(paired: "PairedTrials", metric: Metric) -> VarianceComponents | None:
     """The variance from resampling. Only a mean has one: pass@k uses all of an item's samples."""
     if metric.reducer != "mean":
         return None
@@ -93,7 +95,9 @@ def _rerun_spread(paired: "Paired", metric: Metric) -> Spread | None:
         # Two robots' nth rollouts share a start state. For independent samples this does no harm.
         sides = [(before, sides[1][1] - sides[0][1])]
     variance = sum(_within_items(units, values) for units, values in sides)
-    return Spread(variance + unseen, min(len(values) - units.count for units, values in sides))
+    return VarianceComponents(
+        variance + unseen, min(len(values) - units.count for units, values in sides)
+    )
 
 
 def _within_items(units: Units, values: Floats) -> float:

@@ -25,7 +25,7 @@ class NotComparableError(UsageError):
 
 
 @dataclass(frozen=True)
-class Paired:
+class PairedTrials:
     """The trials on items that both results answered, under the same names and rungs."""
 
     baseline: "pd.DataFrame"
@@ -33,7 +33,7 @@ class Paired:
     population: Sequence[Stratum]
     rung_name: str
 
-    def within(self, condition: str | None, split: str | None) -> "Paired":
+    def within(self, condition: str | None, split: str | None) -> "PairedTrials":
         before, after = (
             trials[(trials[CELL].fillna("") == [condition or "", split or ""]).all(axis="columns")]
             for trials in (self.baseline, self.candidate)
@@ -41,7 +41,7 @@ class Paired:
         return replace(self, baseline=before, candidate=after)
 
 
-def pair(baseline: Result, candidate: Result) -> Paired:
+def pair(baseline: Result, candidate: Result) -> PairedTrials:
     """Pair two results' trials. Raises NotComparableError if they share no item."""
     before, after = baseline.trials, candidate.trials
     population = baseline.scope.population or candidate.scope.population
@@ -65,7 +65,7 @@ def pair(baseline: Result, candidate: Result) -> Paired:
         )
     before, after = (trials[trials["status"] != "error"] for trials in (before, after))
     keys = _keys(before), _keys(after)
-    return Paired(
+    return PairedTrials(
         before[keys[0].isin(keys[1])], after[keys[1].isin(keys[0])], population, rung_name
     )
 

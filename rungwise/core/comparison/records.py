@@ -15,7 +15,7 @@ RegressionVerdict = Literal["no_regression", "regression", "incomplete"]
 Decision = Literal["better", "worse", "cannot_tell"]
 
 
-class Side(BaseModel):
+class ComparedResult(BaseModel):
     """The baseline or the candidate in a comparison."""
 
     model: str
@@ -88,7 +88,7 @@ class Gap(BaseModel):
         )
 
 
-class Design(BaseModel):
+class SampleSize(BaseModel):
     """A size of experiment, and what both models would use beyond what they have run."""
 
     items: int
@@ -97,17 +97,17 @@ class Design(BaseModel):
     output_tokens: float | None
 
 
-class Detection(BaseModel):
+class PowerAnalysis(BaseModel):
     """Designs that would detect a true `gap` with probability `power`. None if none would."""
 
     gap: float
     power: float
-    more_items: Design | None = None
-    more_samples: Design | None = None  # of as many items, to speak of items like these
-    same_items: Design | None = None  # more samples, to speak of these items alone
+    more_items: SampleSize | None = None
+    more_samples: SampleSize | None = None  # of as many items, to speak of items like these
+    same_items: SampleSize | None = None  # more samples, to speak of these items alone
 
 
-class AcrossSets(BaseModel):
+class OverallDecision(BaseModel):
     """The decision over all the data sets that two models share."""
 
     sets: int
@@ -119,8 +119,8 @@ class AcrossSets(BaseModel):
 class Comparison(BaseModel):
     """A candidate compared with a baseline on one data set."""
 
-    baseline: Side
-    candidate: Side
+    baseline: ComparedResult
+    candidate: ComparedResult
     rung_name: str
     metrics: list[Metric]  # the verdict and the flips are by the first
     shared_items: int
@@ -136,8 +136,8 @@ class Comparison(BaseModel):
     # Both are None if a result has errors or is unranked.
     other_items: Gap | None = None  # its interval is over other items and other samples
     same_items: Gap | None = None  # over other samples alone, which takes two of each item
-    detect: Detection | None = None
-    across_sets: AcrossSets | None = None  # the same in all the comparisons of `compare_all`
+    detect: PowerAnalysis | None = None
+    across_sets: OverallDecision | None = None  # the same in all the comparisons of `compare_all`
 
     def metric(self, name: str) -> Metric:
         return next(metric for metric in self.metrics if metric.name == name)

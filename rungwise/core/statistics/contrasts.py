@@ -11,14 +11,14 @@ from scipy.special import bdtr
 from rungwise.core.statistics.intervals import influences, interval, is_negligible, limits
 from rungwise.core.statistics.reducers import Codes
 from rungwise.core.statistics.sample import Sample, distinct
-from rungwise.core.statistics.spread import (
-    Spread,
+from rungwise.core.statistics.variance import (
+    VarianceComponents,
     effective_count,
     independent_parts,
     leverage_correction,
     shared_noise,
-    spread_of,
     squared_totals,
+    variance_components,
 )
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Contrast:
     effect: float
     low: float
     high: float
-    spread: Spread
+    components: VarianceComponents
     unsampled: float = 0.0  # how far rungs with no sampled item could move the effect
     # Where the effect counts single passes and failures: how many fell and how many rose.
     flips: tuple[int, int] | None = None
@@ -42,7 +42,7 @@ class Contrast:
     @property
     def margin(self) -> float:
         """Half the interval's width, before it is cut to what is possible."""
-        return self.spread.margin() + self.unsampled
+        return self.components.margin() + self.unsampled
 
     def p_below(self, value: float) -> float:
         """The one-sided p-value for the true effect's being below `value`, which is at most 0."""
@@ -54,7 +54,7 @@ class Contrast:
         small, large = 1e-12, 0.5
         for _ in range(40):
             tail = math.sqrt(small * large)
-            reaches = self.effect + self.spread.margin(tail) >= value
+            reaches = self.effect + self.components.margin(tail) >= value
             small, large = (tail, large) if reaches else (small, tail)
         return max(large, exact)
 
@@ -66,14 +66,14 @@ def contrast(terms: Sequence[Term]) -> Contrast:
     if len(terms) == 1:
         weight, sample = terms[0]
         low, high = sorted(weight * end for end in interval(sample))
-        return Contrast(effect, low, high, _joint_spread(terms))
-    spread = _joint_spread(terms)
+        return Contrast(effect, low, high, _joint_components(terms))
+    components = _joint_components(terms)
     unsampled = sum(abs(w) * _width(s) * s.unsampled for w, s in terms if s.unsampled)
-    reach = spread.margin() + unsampled
+    reach = components.margin() + unsampled
     ends = [sorted(weight * end for end in limits(sample.metric)) for weight, sample in terms]
     low = max(effect - reach, sum(end[0] for end in ends))
     high = min(effect + reach, sum(end[1] for end in ends))
-    return Contrast(effect, low, high, spread, unsampled, _flips(terms))
+    return Contrast(effect, low, high, components, unsampled, _flips(terms))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -85,7 +85,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def _joint_spread(terms: Sequence[Term]) -> Spread:
+def _joint_components(terms: Sequence[Term]) -> VarianceComponents:
     samples = [sample for _, sample in terms]
     weighted = [weight * influences(sample) for weight, sample in terms]
     clusters = _by_name([(s.cluster, s.cluster_names) for s in samples])
@@ -99,20 +99,20 @@ def _joint_spread(terms: Sequence[Term]) -> Spread:
         p * leverage_correction(s, c) for p, s, c in zip(weighted, samples, parts, strict=True)
     ]
     variance = squared_totals(np.concatenate(parts), np.concatenate(unbiased))
-    spread = Spread(variance, _satterthwaite_dof(terms, parts))
+    components = VarianceComponents(variance, _satterthwaite_dof(terms, parts))
     if crossed := [i for i, s in enumerate(samples) if s.clusters > 1 and s.seeds > 1]:
         seed, cluster = (np.concatenate([codes[i] for i in crossed]) for codes in (seeds, parts))
         influence = np.concatenate([weighted[i] for i in crossed])
         scale = np.concatenate([leverage_correction(samples[i], seeds[i]) for i in crossed])
-        spread = replace(
-            spread,
+        components = replace(
+            components,
             seed_variance=squared_totals(seed, influence * scale),
             seed_dof=min(samples[i].seeds for i in crossed) - 1,
             shared_variance=shared_noise(cluster, seed, influence),
         )
-    flat = is_negligible(spread, sum(abs(weight * sample.value) for weight, sample in terms))
+    flat = is_negligible(components, sum(abs(weight * sample.value) for weight, sample in terms))
     unseen = sum((weight * _unseen_influence(sample, flat)) ** 2 for weight, sample in terms)
-    return replace(spread, variance=variance + unseen)
+    return replace(components, variance=variance + unseen)
 
 
 def _satterthwaite_dof(terms: Sequence[Term], parts: Sequence[Codes]) -> float:
@@ -142,7 +142,7 @@ def _unseen_influence(sample: Sample, flat: bool) -> float:
         return 0.0 if sample.quantile(0) <= low and high <= sample.quantile(1) else _width(sample)
     if not sample.outcomes:
         return 0.0
-    if is_negligible(spread_of(sample, influences(sample)), sample.value):
+    if is_negligible(variance_components(sample, influences(sample)), sample.value):
         return 1 / count
     return 1 / math.sqrt(count * sample.outcomes)
 

@@ -7,13 +7,13 @@ import numpy as np
 from rungwise.core.metrics import Metric
 from rungwise.core.statistics.reducers import Floats
 from rungwise.core.statistics.sample import Sample, distinct
-from rungwise.core.statistics.spread import (
-    Spread,
+from rungwise.core.statistics.variance import (
+    VarianceComponents,
     Z,
     effective_count,
     independent_parts,
-    spread_of,
     t_critical,
+    variance_components,
 )
 
 Interval = tuple[float, float]
@@ -25,17 +25,17 @@ def interval(sample: Sample) -> Interval:
     if sample.metric.reducer == "median":
         low, high = _median_interval(sample)
         return max(low, floor), min(high, ceiling)
-    spread = spread_of(sample, influences(sample))
+    components = variance_components(sample, influences(sample))
     inside = math.isfinite(ceiling - floor) and floor < sample.value < ceiling
     counted = inside and sample.outcomes and distinct(independent_parts(sample)) > 1
-    if is_negligible(spread, sample.value) and not counted:
+    if is_negligible(components, sample.value) and not counted:
         # No part differed from the others, but as many as Wilson allows for 0 of n still might.
         unseen = Z**2 / (effective_count(sample) + Z**2)
         low, high = (_move_towards(sample.value, end, unseen) for end in (floor, ceiling))
     elif inside:
-        low, high = _wilson_interval(sample, spread)
+        low, high = _wilson_interval(sample, components)
     else:
-        low, high = _skewed_interval(sample, spread)
+        low, high = _skewed_interval(sample, components)
     low, high = max(low, floor), min(high, ceiling)
     return _move_towards(low, floor, sample.unsampled), _move_towards(
         high, ceiling, sample.unsampled
@@ -57,16 +57,16 @@ def influences(sample: Sample) -> Floats:
     return sides * (sample.quantile(0.5 + reach) - sample.quantile(0.5 - reach)) / (2 * reach)
 
 
-def is_negligible(spread: Spread, scale: float) -> bool:
+def is_negligible(components: VarianceComponents, scale: float) -> bool:
     """Whether the variance is only rounding error."""
-    return math.sqrt(spread.variance + spread.seed_variance) <= 1e-10 * abs(scale)
+    return math.sqrt(components.variance + components.seed_variance) <= 1e-10 * abs(scale)
 
 
 def _move_towards(value: float, end: float, share: float) -> float:
     return value + share * (end - value) if share else value
 
 
-def _wilson_interval(sample: Sample, spread: Spread) -> Interval:
+def _wilson_interval(sample: Sample, components: VarianceComponents) -> Interval:
     """Wilson's interval at an effective sample size, after Korn and Graubard (1998).
 
     `dispersion` is the variance as a share of what it would be if each cluster passed or failed as
@@ -77,32 +77,32 @@ def _wilson_interval(sample: Sample, spread: Spread) -> Interval:
     rate = (sample.value - floor) / width
     count = effective_count(sample)
     bernoulli = rate * (1 - rate) * width**2
-    observed = spread.variance * (count - 1) / bernoulli
-    dispersion = spread.variance * count / bernoulli * (t_critical(spread.dof) / Z) ** 2
+    observed = components.variance * (count - 1) / bernoulli
+    dispersion = components.variance * count / bernoulli * (t_critical(components.dof) / Z) ** 2
     if sample.outcomes:
         dispersion = max(dispersion, count / sample.outcomes)
         if sample.clusters > 1:  # a few items that agree do not show that all do
             dispersion = max(dispersion, observed + 1 / count)
     dispersion = min(dispersion, max(observed, 1.0))
-    by_seed = min((spread.seed_margin() / Z) ** 2 / bernoulli, 1 / sample.seeds)
+    by_seed = min((components.seed_margin() / Z) ** 2 / bernoulli, 1 / sample.seeds)
     shrink = Z**2 * (dispersion / count + by_seed)
     centre = (rate + shrink / 2) / (1 + shrink)
     reach = math.sqrt(shrink * rate * (1 - rate) + shrink**2 / 4) / (1 + shrink)
     return floor + width * (centre - reach), floor + width * (centre + reach)
 
 
-def _skewed_interval(sample: Sample, spread: Spread) -> Interval:
+def _skewed_interval(sample: Sample, components: VarianceComponents) -> Interval:
     """Student's interval, lengthened on the side of a long tail by Hall's (1992) transformation."""
     totals = np.bincount(independent_parts(sample), influences(sample))
-    below = above = t = t_critical(spread.dof)
+    below = above = t = t_critical(components.dof)
     skew = float(np.sum(totals**3) / np.sum(totals**2) ** 1.5) / 6 if totals.any() else 0.0
     if abs(skew) > 1e-6:
         below = max(t, (math.cbrt(1 + 6 * skew * (t - skew)) - 1) / (2 * skew))
         above = max(t, (1 - math.cbrt(1 - 6 * skew * (t + skew))) / (2 * skew))
-    error = math.sqrt(spread.variance)
+    error = math.sqrt(components.variance)
     return (
-        sample.value - math.hypot(below * error, spread.seed_margin()),
-        sample.value + math.hypot(above * error, spread.seed_margin()),
+        sample.value - math.hypot(below * error, components.seed_margin()),
+        sample.value + math.hypot(above * error, components.seed_margin()),
     )
 
 
@@ -125,4 +125,4 @@ def _sides_of_median(sample: Sample) -> tuple[Floats, float]:
     if effective_count(sample) < 2:
         return sides, 0.5
     independent = Z * math.sqrt(float(np.sum(sample.weights**2))) / 2
-    return sides, max(spread_of(sample, sides).margin(), independent)
+    return sides, max(variance_components(sample, sides).margin(), independent)

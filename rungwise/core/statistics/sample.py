@@ -89,7 +89,7 @@ class Units:
                 return np.where(self.is_error, np.nan, values)
         return np.full(len(self.trials), np.nan)
 
-    def reduce(self, metric: Metric, errors_as: float | None = None) -> "Reduced":
+    def reduce(self, metric: Metric, errors_as: float | None = None) -> "UnitValues":
         """Each unit's value, without the errors or with each of them scoring `errors_as`."""
         values = self.column(metric.key)
         sizes = self.column(metric.per) if metric.reducer == "ratio" else np.ones(len(values))
@@ -109,7 +109,7 @@ class Units:
                 reduced[(self.total(self.is_error) > 0) & ~np.isnan(reduced)] = errors_as
         else:
             reduced = np.divide(totals, size, out=np.full(self.count, np.nan), where=size > 0)
-        return Reduced(self, metric, reduced, size, pass_fail)
+        return UnitValues(self, metric, reduced, size, pass_fail)
 
     @cached_property
     def _votes(self) -> tuple[Codes, Codes]:
@@ -148,7 +148,7 @@ class Units:
 
 
 @dataclass(frozen=True)
-class Reduced:
+class UnitValues:
     """One metric in every unit; NaN where a unit has no value."""
 
     units: Units

@@ -120,7 +120,7 @@ class Journal:
             self._unsent = []
 
 
-class Index:
+class JournalIndex:
     """A journal's entries by key, which stay on disk until they are wanted."""
 
     def __init__(self, journal: Journal) -> None:

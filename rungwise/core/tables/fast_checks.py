@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 
 def certainly_passes(frame: "DataFrame", expectation: str, arguments: Mapping[str, Any]) -> bool:
     """True if the table certainly meets the expectation, and False if it may fail."""
-    screen = _SCREENS.get(expectation)
-    if screen is None or not arguments.keys() <= signature(screen).parameters.keys():
+    fast_check = _FAST_CHECKS.get(expectation)
+    if fast_check is None or not arguments.keys() <= signature(fast_check).parameters.keys():
         return False
     try:
-        return bool(screen(frame, **arguments))
+        return bool(fast_check(frame, **arguments))
     except (KeyError, TypeError, ValueError):  # a column is missing, or has values of another type
         return False
 
@@ -61,7 +61,7 @@ def _equal(
     return (pairs[column_A] == pairs[column_B]).all(skipna=False)
 
 
-_SCREENS: dict[str, Callable[..., Any]] = {
+_FAST_CHECKS: dict[str, Callable[..., Any]] = {
     "expect_column_values_to_not_be_null": _not_null,
     "expect_column_values_to_be_unique": _unique,
     "expect_column_values_to_be_in_set": _in_set,

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from rungwise.core.stage import Evaluation
-from rungwise.core.store.journal import Index, Journal
+from rungwise.core.store.journal import Journal, JournalIndex
 from rungwise.language.local.loading import load_speech_model
 from rungwise.language.local.text import explaining
 from rungwise.language.local.weights import Weights
@@ -58,8 +58,8 @@ class Transcriber:
             return " ".join(filter(None, map(self._text_of, pieces)))
 
     @cached_property
-    def _stored(self) -> Index:
-        return Index(self.journal)
+    def _stored(self) -> JournalIndex:
+        return JournalIndex(self.journal)
 
     def _text_of(self, piece: "NDArray[np.int16]") -> str:
         key = digest_of(piece.tobytes())

@@ -18,7 +18,7 @@ Z = float(ndtri(1 - TAIL))
 
 
 @dataclass(frozen=True)
-class Spread:
+class VarianceComponents:
     """An estimate's variance between clusters and between seeds, with degrees of freedom."""
 
     variance: float  # between clusters
@@ -56,16 +56,16 @@ def effective_count(sample: Sample) -> float:
     return 1 / float(np.sum(np.bincount(independent_parts(sample), sample.weights) ** 2))
 
 
-def spread_of(sample: Sample, influences: Floats) -> Spread:
+def variance_components(sample: Sample, influences: Floats) -> VarianceComponents:
     """The variance from `influences`, the units' influences on the estimate, which sum to zero."""
     parts = independent_parts(sample)
     count = effective_count(sample)
     variance = squared_totals(parts, influences * leverage_correction(sample, parts))
     if sample.clusters == 1 or sample.seeds == 1:
-        return Spread(variance, count - 1)
+        return VarianceComponents(variance, count - 1)
     by_seed = squared_totals(sample.seed, influences * leverage_correction(sample, sample.seed))
     shared = shared_noise(sample.cluster, sample.seed, influences)
-    return Spread(variance, count - 1, by_seed, sample.seeds - 1, shared)
+    return VarianceComponents(variance, count - 1, by_seed, sample.seeds - 1, shared)
 
 
 def leverage_correction(sample: Sample, parts: Codes) -> Floats:
