@@ -7,7 +7,7 @@
 
 import math
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cache, cached_property
@@ -19,6 +19,7 @@ from pydantic import BaseModel, ConfigDict, PrivateAttr, TypeAdapter
 from rungwise.core.metrics import Metric, Score
 from rungwise.core.model import Model, ModelIdentity
 from rungwise.core.request import Request
+from rungwise.core.settings import merged
 from rungwise.core.store import Store
 from rungwise.core.store.artifact import FORMAT_VERSION, Artifact, NewerFormatError
 from rungwise.core.store.checksum import read_verified, with_checksum
@@ -117,6 +118,16 @@ class Result(BaseModel):
                 or (digest is not None and digest == other.model_settings_digest)
             )
         )
+
+    def settings_beside(self, others: Iterable["Result"]) -> dict[str, Any]:
+        """Its settings, for finding those in which it differs from `others`.
+
+        A result from an older Rungwise lacks the settings that were added since. Where the others
+        have those at their defaults, they are filled in, so that they do not count as differences.
+        """
+        made_here = (other for other in others if not (other.imported_from or self.imported_from))
+        defaults = (_without(other.settings, other.request.settings) for other in made_here)
+        return merged(*defaults, self.settings)
 
     def _is_resized(self, other: "Result") -> bool:
         sizes = {*self.size_settings, *other.size_settings}
@@ -292,6 +303,15 @@ def former_requests(store: Store, benchmark: str | None = None) -> list[Request]
     """Requests with a raised epoch, whose label has since been given to another model."""
     files = _request_files(store.root / "former-requests", benchmark)
     return list(filter(None, map(_read_request, files)))
+
+
+def _without(settings: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """`settings` without the keys of `given`, at any depth."""
+    return {
+        key: _without(value, given[key]) if key in given else value
+        for key, value in settings.items()
+        if key not in given or (isinstance(value, Mapping) and isinstance(given[key], Mapping))
+    }
 
 
 @cache

@@ -42,7 +42,7 @@ def _changes(before: Result, now: Result) -> list[str]:
         changes.append(f"revision {(now.model_identity.revision or 'unknown')[:24]}")
     if before.request.epoch != now.request.epoch:
         changes.append("rerun with fresh responses")
-    old, new = all_settings(before), all_settings(now)
+    old, new = all_settings(before, [now]), all_settings(now, [before])
     changes += [
         f"{key} {old.get(key, 'unset')[:40]} → {new.get(key, 'unset')[:40]}"
         for key in old | new

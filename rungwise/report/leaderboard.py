@@ -193,9 +193,10 @@ def notes_of(result: Result) -> list[str]:
     return [*result.scope.notes, *filter(None, [result.model_identity.caveat])]
 
 
-def all_settings(result: Result) -> dict[str, str]:
+def all_settings(result: Result, beside: Sequence[Result] = ()) -> dict[str, str]:
     """The limit, the benchmark's settings and the model's own, as text under dotted keys."""
-    nested = {"limit": result.request.limit, **result.settings, "model": result.model.settings}
+    settings = result.settings_beside(beside)
+    nested = {"limit": result.request.limit, **settings, "model": result.model.settings}
     return {key: setting_value(value) for key, value in _flattened(nested)}
 
 
@@ -302,7 +303,10 @@ def _differing_settings(results: Sequence[Result]) -> dict[str, dict[str, str]]:
     settings = {result.model.label: all_settings(result) for result in results}
     # A limit has a mark of its own.
     keys = dict.fromkeys(key for own in settings.values() for key in own if key != "limit")
-    differing = [key for key in keys if len({own.get(key) for own in settings.values()}) > 1]
+    # One result with each set of keys is enough to fill in the settings that older ones lack.
+    layouts = list({frozenset(settings[r.model.label]): r for r in results}.values())
+    compared = [all_settings(result, layouts) for result in results]
+    differing = [key for key in keys if len({own.get(key) for own in compared}) > 1]
     return {
         label: {key: own[key] for key in differing if key in own} for label, own in settings.items()
     }

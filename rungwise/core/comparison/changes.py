@@ -303,7 +303,7 @@ def _compared_result(result: Result) -> ComparedResult:
 def _settings(result: Result, other: Result) -> dict[str, Any]:
     """Two tools' own settings have different names and meanings, so they are not compared."""
     return {
-        **(result.settings if result.benchmark == other.benchmark else {}),
+        **(result.settings_beside([other]) if result.benchmark == other.benchmark else {}),
         "profile": result.request.profile,
         "limit": result.request.limit,
         "imported_from": result.imported_from,
