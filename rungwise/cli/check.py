@@ -69,7 +69,8 @@ def _print_report(path: Path, report: CheckReport) -> None:
     from rungwise.report.formatting import pluralize
 
     counts = ", ".join(f"{name}: {count:,}" for name, count in report.counts.items())
-    echo(f"{path} ({report.kind}) {counts}".strip(), "bold")
+    kind = "" if report.kind == "unknown" else f", read as {report.kind}"
+    echo(f"{path}{kind}{f' ({counts})' if counts else ''}", "bold")
     for name, text in report.read_as.items():
         if "\n" in text:
             echo(f"{name.capitalize()}:", "dim")

@@ -25,7 +25,8 @@ def print_plans(plans: Sequence[Plan]) -> int:
     if known:
         unknown = len(costs) - len(known)
         rest = f", plus {pluralize(unknown, 'evaluation')} of unknown price" if unknown else ""
-        echo(f"Estimated cost: ${sum(known):,.4f}{rest}.")
+        total = f"${sum(known):,.4f}" if any(known) else "$0"
+        echo(f"Estimated cost: {total}{rest}.")
     elif costs:
         echo("Estimated cost: unknown.")
     return status

@@ -71,7 +71,8 @@ def results(
     if history:
         found = [past for result in found for past in result_history(lab.store, result.request)]
     if not found:
-        echo_error("There are no results yet. `rungwise run` makes some.")
+        command = f"rungwise run {name or 'NAME'}"
+        echo_error(f"There are no results{f' for {name}' if name else ''} yet. Run `{command}`.")
 
     if as_json:
         print_json(_trial_rows(found, with_text) if trials else _score_rows(found))

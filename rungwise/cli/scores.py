@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from rungwise.cli.output import echo, print_table
 from rungwise.core.charts import with_interval
+from rungwise.core.ladder import singular_rung
 from rungwise.core.metrics import Metric, Score
 from rungwise.core.results import Result
 from rungwise.report.breaking_points import find_breaking_point
 from rungwise.report.formatting import error_range, humanize, interval_text
 from rungwise.report.lab_table import LabTable, ScoreCell, lab_tables
-from rungwise.report.leaderboard import Ranking, ScoreView, notes_of, rank, short_marks
+from rungwise.report.leaderboard import Ranking, ScoreView, items_run, notes_of, rank, short_marks
 
 _COUNTS = ("cut_off", "refused", "too_long", "errors")
 
@@ -32,6 +33,11 @@ def print_result(result: Result, printed: set[str] | None = None, *, brief: bool
         echo(str(find_breaking_point(result)), "yellow" if result.scope.unranked else None)
         if not brief:
             _print_overall_scores(result)
+            if ScoreView.of(headline).has_rungs([result]) and (limited := items_run(result)):
+                weight = (
+                    f"each {singular_rung(result.rung_name)} by its share of all {limited[1]:,}"
+                )
+                echo(f"Overall scores weight {weight} items.", "dim")
     else:
         echo("Ingested and checked. There is nothing to score.")
     for note in notes_of(result):

@@ -154,7 +154,8 @@ def _malformed(trials: Sequence[Trial]) -> Iterator[Finding]:
 
 def _unanswered(trials: Sequence[Trial]) -> Iterator[Finding]:
     if failed := [trial.item for trial in trials if trial.status == "error"]:
-        message = f"{len(failed)} of {len(trials)} attempts ended in an error. Run again to retry."
+        share = f"{len(failed):,} of {len(trials):,}"
+        message = f"{share} attempts ended in an error. Run again to retry."
         yield Finding("warning", "error-trials", _name(failed), message)
 
 

@@ -91,7 +91,7 @@ class Plan:
         reasons: dict[str, str | None] = {}
         for name, stage in self.stages.items():
             if stale := [need for need in stage.needs if reasons[need]]:
-                reasons[name] = f"follows {' and '.join(stale)}"
+                reasons[name] = f"depends on {', '.join(stale)}"
             elif artifact := self._find(name):
                 reasons[name] = (
                     "some attempts ended in errors" if artifact.manifest.partial else None

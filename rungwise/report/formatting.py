@@ -50,7 +50,9 @@ def interval_text(metric: Metric, score: Score) -> str:
 
 def error_range(metric: Metric, score: Score) -> str:
     """Where the score will lie once its errors are answered."""
-    return f"worst {metric.format(score.worst)}, best {metric.format(score.best)}"
+    ends = {"worst": score.worst, "best": score.best}
+    known = [f"{metric.format(end)} at {name}" for name, end in ends.items() if end is not None]
+    return ", ".join(known) or "any score is possible"
 
 
 def dollars(amount: float) -> str:

@@ -112,7 +112,7 @@ def _protocol_sentences(result: Result) -> Iterator[str]:
 
 def _statistics_sentences(result: Result, score: Score) -> Iterator[str]:
     setting = ScoreView.of(score).setting
-    yield f"The score{f' ({setting})' * bool(setting)} rests on {sample_size_text(score)}"
+    yield f"The score{f' ({setting})' * bool(setting)} is based on {sample_size_text(score)}"
     if limited := items_run(result):
         yield f"These are a sample of the {limited[1]:,} items, weighted to the full set"
     seeds = f" and by training seed ({score.seeds} seeds)" if score.seeds > 1 else ""
@@ -127,7 +127,7 @@ def _statistics_sentences(result: Result, score: Score) -> Iterator[str]:
         yield f"Trials without a full answer ({join_words(named)}) count as failures"
     if score.errors:
         yield (
-            f"{pluralize(score.errors, 'trial')} ended in an error and had no part in the score "
+            f"The score leaves out {pluralize(score.errors, 'trial')} that ended in an error "
             f"({error_range(result.metric(score.metric), score)})"
         )
 

@@ -176,7 +176,7 @@ def _score_plot(
             f"Not ranked, because the score does not measure the model: {join_words(unranked)}."
         )
     if limited := [result.model.label for result in results if limit_mark(result)]:
-        caption.append(f"On a sample of the items: {join_words(limited)}.")
+        caption.append(f"Run on only some of the items: {join_words(limited)}.")
     name = humanize(metric.name)
     unit = f" ({metric.unit})" if metric.unit and metric.unit not in name else ""
     plot = LinePlot(

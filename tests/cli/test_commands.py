@@ -86,7 +86,7 @@ def test_errors_fail_the_run_are_shown_as_a_range_and_stop_no_other_model(bench)
         ran = bench.rungwise("run", "--limit", 8)
         assert ran.status == 2
         assert "absent.jsonl" in ran.err
-        assert "worst 87.5%, best 100.0%" in ran.out
+        assert "87.5% at worst, 100.0% at best" in ran.out
         assert bench.rungwise("run", "--limit", 8, "--model", "flaky").status == 0
         assert len(server.calls) == 9
     assert len(bench.rungwise("results", "--history", "--json").json()) == 10

@@ -132,7 +132,7 @@ def test_only_what_depends_on_a_change_reruns_and_the_plan_says_why(setup):
         "numbers": None,
         "guesses": None,
         "trials": "changed: over 2 → 0",
-        "scores": "follows trials",
+        "scores": "depends on trials",
     }
     assert setup.run(threshold=0).headline.score == 1
     assert setup.benchmark.builds == {"trials": 1}

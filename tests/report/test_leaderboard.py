@@ -2,12 +2,14 @@ from dataclasses import replace
 
 import pytest
 
+from rungwise.core.comparison import compare
 from rungwise.core.ladder import rung_phrase
 from rungwise.core.metrics import Metric
 from rungwise.core.store import Store
 from rungwise.core.trials import Stratum
 from rungwise.report import plots
 from rungwise.report.breaking_points import find_breaking_point
+from rungwise.report.history import history_entries
 from rungwise.report.leaderboard import rank
 from rungwise.report.significance import describe_gap
 from rungwise.report.tables import score_tables
@@ -39,7 +41,7 @@ def test_ties_share_a_rank_and_neither_errors_nor_references_take_one(store):
         *[(None, "flaky"), (None, "down"), (None, "expert")],
     ]
     marks = {entry.label: entry.marks for entry in ranking.entries}
-    assert marks["flaky"] == ("1 error: worst 75.0%, best 100.0%",)
+    assert marks["flaky"] == ("1 error: 75.0% at worst, 100.0% at best",)
     assert marks["expert"] == ("reference",)
     assert marks["a"] == ()
 
@@ -61,7 +63,7 @@ def test_a_limited_run_is_ranked_only_among_runs_of_its_size(store):
     assert places(rank(looks)[0]) == [(1, "lucky"), (2, "other")]
     full = stored(store, "full", ladder([40], 50))
     assert places(rank([*looks, full])[0]) == [(1, "full"), (None, "lucky"), (None, "other")]
-    assert "On a sample of the items: lucky and other." in plots.ladder([*looks, full]).caption
+    assert "Run on only some of the items: lucky and other." in plots.ladder([*looks, full]).caption
 
 
 def test_the_lowest_error_ranks_first(store):
@@ -104,6 +106,26 @@ def test_only_the_settings_that_differ_are_shown(store):
         {"shots": "4", "model.sampling.temperature": "1.0"},
     ]
     assert rank(results)[0].entries[1].notes == ["shots=4", "model.sampling.temperature=1.0"]
+
+
+def test_settings_that_an_older_result_lacks_differ_only_where_someone_changed_them(store):
+    def run(label, settings, given):
+        changes = {"settings": settings, "request.settings": given}
+        return stored(store, label, trials_of([1, 0]), changes=changes)
+
+    old = run("a", {"act": {"width": 8}}, {})
+    added = {"act": {"width": 8, "heads": 2}, "vq_bet": {"codes": 16}}
+    new = run("b", added, {})
+    wide = run("c", added | {"act": {"width": 8, "heads": 4}}, {"act": {"heads": 4}})
+
+    def shown(*results):
+        return [entry.settings for entry in rank(results)[0].entries]
+
+    assert shown(old, new) == [{}, {}]
+    assert shown(old, wide) == [{}, {"act.heads": "4"}]
+    assert shown(old, new, wide) == [{}, {"act.heads": "2"}, {"act.heads": "4"}]
+    assert compare(old, new).settings.keys() == {"model.spec"}
+    assert not any("→" in change for change in history_entries([old, new])[0].changes)
 
 
 def test_limits_single_seeds_imports_and_stand_ins_are_named(store):

@@ -89,7 +89,7 @@ def test_without_rungs_the_page_shows_models_by_condition_and_counts_seeds(lab):
     text = lab.text()
     assert re.search(r"Model grid keys Trials good 81.0% \S+ 61.0% \S+ 6 poor 31.0%", text)
     assert "over 3 seeds" in text
-    assert "rests on 3 runs" in text
+    assert "is based on 3 runs" in text
     assert not re.search(r"ladder|breaks|\b1 item", text)
     assert r"Model & grid & keys \\" in text
     assert "61.0%" in lab.text("index.html")
@@ -296,7 +296,7 @@ def test_claims_that_nobody_ran_get_no_section_and_no_count(lab):
     lab.build(verdicts=judge_claims([absent], [lab.add()]))
     assert "Claims" not in lab.text("index.html")
     assert 'id="claims"' not in (lab.folder / "toy.html").read_text()
-    assert "Claims that were not run 1 X is high. It needs a result of 'x'." in lab.text()
+    assert "Claims that were not run 1 X is high. The model 'x' has not been run." in lab.text()
 
 
 def test_skipped_models_regressions_and_drift_reach_the_first_page(lab):

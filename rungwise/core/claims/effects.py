@@ -82,7 +82,7 @@ class ClaimData:
                 f"Several results are of '{cell.model}', and none has that label."
             )
         if not found:
-            raise MissingDataError(f"It needs a result of '{cell.model}'.")
+            raise MissingDataError(f"The model '{cell.model}' has not been run.")
         return found[0]
 
     def _sum(
@@ -145,7 +145,7 @@ class ClaimData:
             result = self.result(cell)
             if (trials["status"] == "error").any():
                 raise IncompleteDataError(
-                    f"Some trials of {result.model.label} are errors; run again to retry them."
+                    f"Some of {result.model.label}'s trials ended in errors. Run it again."
                 )
             if result.scope.unranked:
                 raise IncompleteDataError(
