@@ -133,12 +133,12 @@ def _best_and_worst(ladder: Sequence[Score], metric: Metric, rung_name: str) -> 
         ladder, key=lambda s: s.score or 0, reverse=not metric.higher_is_better
     )
     if worst.score == best.score:
-        finding = f"Scores {metric.format(best.score)} at every {singular_rung(rung_name)}."
+        finding = f"Scores {metric.format(best.score)} on each {singular_rung(rung_name)}."
         return BreakingPoint(None, finding, "")
     weakest, strongest = (rung_phrase(rung_name, str(score.rung)) for score in (worst, best))
     finding = (
-        f"Does worst at {weakest}, with {with_interval(worst, metric)}, "
-        f"against {metric.format(best.score)} at {strongest}."
+        f"Does worst on {weakest}, with {with_interval(worst, metric)}, "
+        f"against {metric.format(best.score)} on {strongest}."
     )
     apart = _clearly_worse([best, worst], metric)
     return BreakingPoint(None, finding, f"The two intervals {'do not ' * bool(apart)}overlap.")

@@ -136,9 +136,14 @@ def set_names(groups: Sequence[Sequence[Result]]) -> list[str]:
     return names
 
 
+def is_named_after_benchmark(result: Result) -> bool:
+    """Whether the set's name would only repeat the benchmark's."""
+    return result.dataset.casefold() in (result.title.casefold(), result.benchmark)
+
+
 def titled(result: Result, name: str, separator: str = ", ") -> str:
     """The result's title and its set's `name`, without saying one name twice."""
-    if result.title.casefold() == result.dataset.casefold():
+    if is_named_after_benchmark(result):
         return result.title + name.removeprefix(result.dataset)
     return f"{result.title}{separator}{name}"
 

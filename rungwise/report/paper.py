@@ -20,7 +20,14 @@ from rungwise.report.formatting import (
     sentence,
 )
 from rungwise.report.lab_table import LabTable, ModelRow, lab_tables
-from rungwise.report.leaderboard import Ranking, RankingEntry, ScoreView, items_run, rank
+from rungwise.report.leaderboard import (
+    Ranking,
+    RankingEntry,
+    ScoreView,
+    is_named_after_benchmark,
+    items_run,
+    rank,
+)
 from rungwise.report.path_shortener import PathShortener
 from rungwise.report.tables import ScoreTable, score_tables
 
@@ -40,6 +47,13 @@ _LATEX = {
     "·": r"$\cdot$",
     "×": r"$\times$",
     "∞": r"$\infty$",
+    "←": r"$\leftarrow$",
+    "→": r"$\rightarrow$",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+    "±": r"$\pm$",
+    "°": r"$^\circ$",
+    "π": r"$\pi$",
     "’": "'",
     "…": r"\dots{}",
 }
@@ -82,15 +96,13 @@ def protocol_paragraph(result: Result, shorten: PathShortener | None = None) -> 
 
 def _protocol_sentences(result: Result) -> Iterator[str]:
     model, revision, score = result.model, result.model_identity.revision, result.headline
-    data = f"{result.title} ({result.dataset}, {result.request.profile} profile)"
-    if result.request.source and Path(result.request.source).is_absolute():
-        # The user's own data. The benchmark only lends its protocol, which is stated below.
-        data = result.dataset + " (smoke profile)" * (result.request.profile == "smoke")
+    data = _data_name(result)
     if score is None:
         yield f"Rungwise read {data} on {result.finished_at:%Y-%m-%d}"
     else:
         # A local path says nothing to a paper's readers.
-        spec = f"{model.kind}:{Path(model.name).name}" if model.name[:1] == "/" else model.spec
+        is_path = model.name.startswith("/") and "://" not in model.spec
+        spec = f"{model.kind}:{Path(model.name).name}" if is_path else model.spec
         label = spec if model.label == model.spec else model.label
         known_as = [spec] * (spec != label) + [f"revision {revision}"] * bool(revision)
         name = f"{label} ({', '.join(known_as)})" if known_as else label
@@ -108,6 +120,17 @@ def _protocol_sentences(result: Result) -> Iterator[str]:
         yield f"This result is not ranked. {result.scope.unranked}"
     yield from result.scope.notes
     yield result.model_identity.caveat or ""
+
+
+def _data_name(result: Result) -> str:
+    """The benchmark's title, with the set and the profile unless they are its usual ones."""
+    profile, source = result.request.profile, result.request.source
+    if source and Path(source).is_absolute():
+        # The user's own data. The benchmark only lends its protocol, which is stated after this.
+        return result.dataset + " (smoke profile)" * (profile == "smoke")
+    details = [result.dataset] * (not is_named_after_benchmark(result))
+    details += [f"{profile} profile"] * (profile != "cpu" or bool(result.scope.stand_in))
+    return f"{result.title} ({', '.join(details)})" if details else result.title
 
 
 def _statistics_sentences(result: Result, score: Score) -> Iterator[str]:

@@ -180,8 +180,8 @@ def test_rungs_without_an_order_get_a_worst_and_a_best_and_no_line(store):
     result = stored(store, "m", ladder([50, 5, 95], 100), changes={"rungs_are_ordered": False})
     found = find_breaking_point(result)
     assert found.rung is None
-    assert "worst at level 2, with 5.0%" in found.finding
-    assert "against 95.0% at level 3" in found.finding
+    assert "worst on level 2, with 5.0%" in found.finding
+    assert "against 95.0% on level 3" in found.finding
     assert plots.ladder([result]).style == "dots"
 
 

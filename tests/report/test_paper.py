@@ -214,3 +214,15 @@ def test_a_benchmarks_own_plot_names_the_stand_in_and_gets_its_pdf(store, limite
     page = (build_site(store, benchmarks, [], tmp_path).parent / "toy.html").read_text()
     link = own.relative_to(tmp_path).as_posix()
     assert f'Stand-in: made-up problems (for small). <a href="{link}"' in page
+
+
+def test_a_served_policys_protocol_keeps_its_address_and_prints_its_arrows(tmp_path):
+    changes = {
+        "request.model.spec": "ws://localhost:8000",
+        "request.dataset": "toy",
+        "scope.notes": ["Its inputs: image ← agentview"],
+    }
+    result = stored(Store(tmp_path), "mine", trials_of([1, 0]), changes=changes)
+    text = latex_protocols([result])
+    assert text.startswith(f"We evaluated mine (ws://localhost:8000) on {result.title} with")
+    assert r"image $\leftarrow$ agentview" in text
