@@ -56,6 +56,8 @@ def collect_provenance(results: Sequence[Result], benchmark: Benchmark[Any] | No
                 if isinstance(value, str | int | float)
             }
             for name, findings in manifest.checks.items():
+                if not (findings or manifest.files):  # an empty stage had nothing to check
+                    continue
                 fresh = CheckSummary(stage, name, described.get((stage, name), ""))
                 outcome = checks.setdefault((stage, name), fresh)
                 for finding in dict.fromkeys(findings):

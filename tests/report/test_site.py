@@ -253,6 +253,15 @@ def test_a_benchmark_that_only_ingests_gets_its_checks_and_sections(lab):
     assert "Nothing in it is scored" in lab.text("index.html")
 
 
+def test_the_checks_of_an_empty_stage_are_not_shown_as_passed(lab):
+    empty = lab.store.cached({"empty": 1}, lambda out: out.record_check("demos_replay", [])).id
+    full = lab.records("r", rows_are_valid=[])
+    lab.add(changes={"artifacts.demonstrations": empty, "artifacts.records": full})
+    lab.build()
+    assert "Rows are valid" in lab.text()
+    assert "Demos replay" not in lab.text()
+
+
 def test_a_regrade_shows_the_verdicts_that_moved_and_fresh_responses_do_not(lab):
     def grade(values, records):
         trials = [replace(t, answer=f"x{t.metrics}") for t in trials_of(values, rung=1)]
