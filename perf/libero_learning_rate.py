@@ -12,6 +12,7 @@ from dataclasses import replace
 import rungwise
 from rungwise.benchmarks.libero.suites.combination import Combination
 from rungwise.benchmarks.libero.tasks.task import Task
+from rungwise.core.errors import RungwiseError
 from rungwise.core.store.fingerprint import seed_from
 
 RATES = (1.25e-3, 2.5e-3, 5e-3, 1e-2)
@@ -40,9 +41,13 @@ def main() -> None:
     for model in parser.parse_args().models:
         for rate in RATES:
             settings = {"training.updates": UPDATES, "training.learning_rate": rate}
-            trials = rungwise.run(
-                Validation.name, model, settings=settings | {"seen_tasks": 0}, lab=lab
-            )
+            try:
+                trials = rungwise.run(
+                    Validation.name, model, settings=settings | {"seen_tasks": 0}, lab=lab
+                )
+            except RungwiseError as error:  # training can diverge at a high rate
+                print(f"{model} at {rate:g}: {error}", flush=True)
+                continue
             success = trials.loc[trials["condition"].isna(), "metrics.success"]
             print(f"{model} at {rate:g}: {success.sum():.0f} of {len(success)}", flush=True)
 
