@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rungwise.core.utils.compiled import compiled
-from rungwise.rl.games import Games, Observations, Rewards
+from rungwise.rl.games import BatchedGame, Observations, Rewards
 from rungwise.rl.grids import MOVES, Floats, Indices
 
 APPLE, PLAYER, WALL, WASTE = LAYERS = range(4)  # of a board, and of a view of it
@@ -61,7 +61,7 @@ CLEANUP = Rules(
 )
 
 
-class Commons(Games):
+class Commons(BatchedGame):
     """A player observes the (layers, 5, 5) cells around it, as 0 or 1, without itself.
 
     Harvest starts with every apple. Cleanup starts with none, and the whole river polluted.

@@ -1,4 +1,4 @@
-"""A learner whose numbers have overflowed still acts, and would be scored as if it had learned."""
+"""Stops a run whose weights or gradients are NaN or infinite, so that it is never scored."""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -12,7 +12,7 @@ Observations = NDArray[Any]  # (copies, players, ...)
 Rewards = NDArray[np.float32]  # (copies, players)
 
 
-class Games(ABC):
+class BatchedGame(ABC):
     """Every copy starts at `reset` and lasts `steps`. All players observe and act alike."""
 
     players: int

@@ -1,4 +1,4 @@
-"""Small grid worlds as tables, for learners that keep a number for each state."""
+"""Small grid worlds as tables, for tabular learners."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ class Grid:
             distances = np.minimum(distances, distances[self.moves].min(axis=1) + 1)
         return distances
 
-    def laid_out(self, values: Sequence[float]) -> list[list[float | None]]:
+    def as_map(self, values: Sequence[float]) -> list[list[float | None]]:
         """A value for each cell as rows of the map, with None for the walls."""
         at = dict(zip(self.places, values, strict=True))
         return [[at.get((r, c)) for c in range(len(marks))] for r, marks in enumerate(self.rows)]

@@ -40,7 +40,7 @@ SIMULATOR = Simulator(
 
 
 def connect(home: Path, env_python: str | None = None) -> "closing[Child]":
-    """To the Melting Pot in `env_python`, or else to the one that `rungwise setup` installed."""
+    """Starts the Melting Pot in `env_python`, or else the one that `rungwise setup` installed."""
     source = None if env_python else str(SIMULATOR.assets_folder(home) / _SOURCE)
     python = env_python or str(SIMULATOR.python(home))
     return closing(Child(python, "meltingpot", {"source": source}, "Melting Pot"))

@@ -16,7 +16,7 @@ _CURVE_POINTS = 20
 
 
 class Measurement(BaseModel):
-    """Becomes one trial. A run that is measured as a whole has one, and its seed is the unit."""
+    """Becomes one trial. Most runs have a single one, so that intervals are over seeds."""
 
     metrics: dict[str, float]
     item: str = "run"

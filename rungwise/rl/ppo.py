@@ -69,22 +69,24 @@ class PPO:
         settings, mask = self.settings, batch.mask
         for group in self.optimizer.param_groups:
             group["lr"] = settings.learning_rate * (1 - progress if settings.anneal else 1)
-        counted = batch.advantages if mask is None else batch.advantages[mask]
-        advantages = (batch.advantages - counted.mean()) / (counted.std(correction=0) + 1e-8)
+        unpadded = batch.advantages if mask is None else batch.advantages[mask]
+        advantages = (batch.advantages - unpadded.mean()) / (unpadded.std(correction=0) + 1e-8)
 
         for _ in range(settings.epochs):
             for rows in torch.randperm(len(advantages)).chunk(settings.minibatches):
-                now = evaluate_actions({key: value[rows] for key, value in batch.inputs.items()})
-                ratios = (now.log_probs - batch.log_probs[rows]).exp()
-                clipped = ratios.clamp(1 - settings.clip, 1 + settings.clip)
-                gains = torch.minimum(ratios * advantages[rows], clipped * advantages[rows])
-                errors = (now.values - batch.returns[rows]).square() / 2
-                losses = (
-                    settings.value_weight * errors.reshape(*gains.shape, -1).sum(dim=-1)
-                    - settings.entropy_weight * now.entropies
-                    - gains
+                current = evaluate_actions(
+                    {key: value[rows] for key, value in batch.inputs.items()}
                 )
-                loss = (losses if mask is None else losses[mask[rows]]).mean() + now.extra_loss
+                ratios = (current.log_probs - batch.log_probs[rows]).exp()
+                clipped = ratios.clamp(1 - settings.clip, 1 + settings.clip)
+                surrogate = torch.minimum(ratios * advantages[rows], clipped * advantages[rows])
+                errors = (current.values - batch.returns[rows]).square() / 2
+                losses = (
+                    settings.value_weight * errors.reshape(*surrogate.shape, -1).sum(dim=-1)
+                    - settings.entropy_weight * current.entropies
+                    - surrogate
+                )
+                loss = (losses if mask is None else losses[mask[rows]]).mean() + current.extra_loss
 
                 self.optimizer.zero_grad()
                 torch.autograd.backward(loss)

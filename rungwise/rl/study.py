@@ -1,6 +1,6 @@
 """The shape of a study: setups → (what all methods share) → runs → trials.
 
-A model is a method of learning, such as a bonus or its control. Each method runs once in each
+A model is a learning method, such as a bonus or its control. Each method runs once in each
 condition with each seed, and each run is cached by itself, so more seeds cost only the new ones.
 """
 
@@ -55,12 +55,12 @@ class Study(Benchmark[S]):
 
     # Raise it when a run's outcome changes. Each study has a test that pins one run.
     version: int
-    # Settings that only choose which runs are made, and so are no part of a run's identity.
+    # Settings that only choose which runs are made. They are left out of a run's identity.
     selection_settings = frozenset({"seeds"})
 
     @abstractmethod
     def learn(self, run: StudyRun[S]) -> Outcome:
-        """The same run gives the same outcome."""
+        """Trains and evaluates one run. It must be deterministic."""
 
     @abstractmethod
     def protocol(self, settings: S) -> str:
@@ -174,7 +174,7 @@ class Study(Benchmark[S]):
 def beats_random(
     control: str, condition: str | None = None, metric: str | None = None
 ) -> Precondition:
-    """No claim is judged against a control that has learned nothing."""
+    """The precondition that a claim's control has learned something."""
     learned, random = (
         Cell(model=model, condition=condition, metric=metric) for model in (control, "random")
     )

@@ -1,4 +1,4 @@
-"""Compiled pieces of the learners that keep tables. They allocate nothing."""
+"""Compiled helpers for tabular learners. They work in place, and allocate nothing."""
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def add_policy_gradient(
 def adam_ascent(
     weights: Floats, gradient: Floats, moments: Floats, update: int, rate: float
 ) -> None:
-    """One step up flat arrays, which also clears the gradient. `moments` is (2, weights)."""
+    """One Adam step of gradient ascent, which then zeroes `gradient`. `moments` is (2, weights)."""
     rate *= np.sqrt(1 - 0.999**update) / (1 - 0.9**update)
     mean, square = moments[0], moments[1]
     for index in range(len(weights)):

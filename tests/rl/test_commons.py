@@ -10,7 +10,7 @@ from rungwise.rl.commons import APPLE, CLEAN, CLEANUP, HARVEST, PLAYER, WALL, Co
 from rungwise.rl.commons_bots import cleaner, free_rider, greedy, restrained
 from rungwise.rl.games import equality
 from rungwise.rl.grids import MOVES, STAY
-from rungwise.rl.parallel import ParallelGame
+from rungwise.rl.pettingzoo_env import PettingZooEnv
 
 RIGHT = MOVES.index((0, 1))
 
@@ -82,8 +82,8 @@ def test_what_compiled_rules_cannot_check_is_refused_first():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("rules", [HARVEST, CLEANUP], ids=["harvest", "cleanup"])
 def test_each_game_is_a_pettingzoo_environment(rules):
-    parallel_api_test(ParallelGame(Commons(rules, copies=1, seed=0)), num_cycles=150)
-    parallel_seed_test(lambda: ParallelGame(Commons(rules, copies=1, seed=None)))
+    parallel_api_test(PettingZooEnv(Commons(rules, copies=1, seed=0)), num_cycles=150)
+    parallel_seed_test(lambda: PettingZooEnv(Commons(rules, copies=1, seed=None)))
 
 
 def test_equality_matches_hand_calculations():

@@ -14,14 +14,13 @@ from rungwise.core.sections import LinePlot
 from rungwise.lab.lab import Lab
 from rungwise.studies.constrained_rlhf import BENCHMARK, objectives, runs
 from rungwise.studies.constrained_rlhf.dialogues import generate, vocabulary
-from rungwise.studies.constrained_rlhf.hub_model import HubModel
-from rungwise.studies.constrained_rlhf.language_model import pretrain
-from rungwise.studies.constrained_rlhf.preparation import leaks
+from rungwise.studies.constrained_rlhf.models.base import pretrain
+from rungwise.studies.constrained_rlhf.models.hub import HubModel
+from rungwise.studies.constrained_rlhf.models.small import SmallModel
+from rungwise.studies.constrained_rlhf.preparation import leaks, peak_of
 from rungwise.studies.constrained_rlhf.rewards import meteor
 from rungwise.studies.constrained_rlhf.score import held_out_score
-from rungwise.studies.constrained_rlhf.settings import KLControl, Multipliers
-from rungwise.studies.constrained_rlhf.small_model import SmallModel
-from rungwise.studies.constrained_rlhf.surface import peak_of
+from rungwise.studies.constrained_rlhf.settings import KLControlSettings, MultiplierSettings
 from rungwise.studies.constrained_rlhf.task import DialogueTask
 from rungwise.studies.constrained_rlhf.tuning_results import Candidate, ProxyPoint
 from support.labs import evaluate_all
@@ -127,13 +126,16 @@ def test_the_surface_finds_a_known_peak_and_ignores_a_lone_point():
 @pytest.mark.parametrize(
     ("kind", "ends", "violation"),
     [
-        (objectives.AtLeast, [1, 0], 0.4),
-        (objectives.Exactly, [1, -1], 0.8),
-        (objectives.AtMost, [0.5, -0.5], 0.8),
+        (objectives.MuPPO, [1, 0], 0.4),
+        (objectives.XiPPO, [1, -1], 0.8),
+        (objectives.AllPPO, [0.5, -0.5], 0.8),
     ],
 )
 def test_multipliers_push_each_reward_the_way_that_its_constraint_asks(kind, ends, violation):
-    objective, means = kind((0.5, 0.5), Multipliers(learning_rate=10)), torch.tensor([0.3, 0.9])
+    objective, means = (
+        kind((0.5, 0.5), MultiplierSettings(learning_rate=10)),
+        torch.tensor([0.3, 0.9]),
+    )
     for _ in range(100):
         objective.adapt(means, kl=0)
     assert objective.weights()[1:].tolist() == pytest.approx(ends, abs=0.02)
@@ -142,7 +144,7 @@ def test_multipliers_push_each_reward_the_way_that_its_constraint_asks(kind, end
 
 @pytest.mark.parametrize(("kl", "factor"), [(0.9, 1.02), (0.33, 1.01), (0.0, 0.98)])
 def test_the_kl_weight_follows_its_target(kl, factor):
-    objective = objectives.Penalised(0.5, 0.3, KLControl(first_weight=1, gain=0.1))
+    objective = objectives.KLPenalised(0.5, 0.3, KLControlSettings(first_weight=1, gain=0.1))
     objective.adapt(torch.zeros(2), kl)
     assert objective.beta == pytest.approx(factor)
 

@@ -26,9 +26,9 @@ def test_the_worlds_are_the_published_sizes():
 
 @given(arrays(float, (3, 5), elements=st.floats(-8, 8)))
 def test_the_rewards_are_the_papers(logits):
-    beliefs = softmax(logits, axis=1)
-    mean = beliefs.mean(axis=0)
-    expected = np.log(5 * mean[2]), entropy(mean) - entropy(beliefs, axis=1).mean()
+    probabilities = softmax(logits, axis=1)
+    mean = probabilities.mean(axis=0)
+    expected = np.log(5 * mean[2]), entropy(mean) - entropy(probabilities, axis=1).mean()
     assert learner.rewards(logits, 2, np.empty((3, 5))) == pytest.approx(expected, abs=1e-9)
 
 

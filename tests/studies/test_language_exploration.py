@@ -42,7 +42,7 @@ SMALL = {"evaluation_layouts": 32, "episodes": 16, "tile_px": 3}
 
 @cache
 def wandering():
-    return worlds.play(layouts(PLAYGROUND), worlds.at_random(np.random.default_rng(0)))
+    return worlds.play(layouts(PLAYGROUND), worlds.random_policy(np.random.default_rng(0)))
 
 
 def camera(tile_px, noise, encoder=None):
@@ -51,17 +51,21 @@ def camera(tile_px, noise, encoder=None):
     )
 
 
-def run_inputs(laid_out):
+def run_inputs(stored_layouts):
     """A random mixture of each caption's words stands in for a sentence encoder."""
     mixing = np.random.default_rng(0).standard_normal((bags_of_words().shape[1], 16), np.float32)
-    return runs.RunInputs(laid_out, sentences=bags_of_words() @ mixing)
+    return runs.RunInputs(stored_layouts, sentences=bags_of_words() @ mixing)
 
 
 def measured(method, environment=PLAYGROUND, max_steps=None, noise=0.0, **settings):
-    laid_out = layouts(environment)
-    laid_out = laid_out._replace(max_steps=max_steps or laid_out.max_steps)
+    stored_layouts = layouts(environment)
+    stored_layouts = stored_layouts._replace(max_steps=max_steps or stored_layouts.max_steps)
     resolved = BENCHMARK.resolve_settings("cpu", SMALL | settings | {"environment": environment})
-    return runs.run(method, run_inputs(laid_out), noise, resolved, seed=100).measurements[0].metrics
+    return (
+        runs.run(method, run_inputs(stored_layouts), noise, resolved, seed=100)
+        .measurements[0]
+        .metrics
+    )
 
 
 def evaluated(model, **assignments):
@@ -89,7 +93,9 @@ def test_states_views_images_rewards_and_counts_equal_minigrids_own(name, seed, 
         assert (ours.grids[0] == packed(real.grid.encode())).all()
         assert tuple(ours.poses[0]) == (*real.agent_pos, real.agent_dir)
         assert (joined(vision.patches(views))[0] == real.get_pov_render(4)).all()
-        actions = (worlds.at_random(rng) if rng.random() < randomness else expert.act)(ours, views)
+        actions = (worlds.random_policy(rng) if rng.random() < randomness else expert.act)(
+            ours, views
+        )
         observation, reward, terminated, truncated, _ = real.step(actions[0])
         observations.append(observation)
         rewards.append(reward)
@@ -100,7 +106,7 @@ def test_states_views_images_rewards_and_counts_equal_minigrids_own(name, seed, 
             opened.append(ahead)
         return actions
 
-    episode = worlds.play(layouts(name).chosen([seed]), act)
+    episode = worlds.play(layouts(name).select([seed]), act)
     assert (episode.views[:, 0] == packed(np.array([o["image"] for o in observations]))).all()
     assert episode.rewards[:, 0].tolist() == rewards
     assert (~episode.running[1:, 0]).tolist() == ends
@@ -110,11 +116,11 @@ def test_states_views_images_rewards_and_counts_equal_minigrids_own(name, seed, 
 
 
 def test_worlds_that_are_stepped_together_end_as_they_would_alone():
-    starts = layouts("MiniGrid-DoorKey-5x5-v0").chosen(slice(6))
+    starts = layouts("MiniGrid-DoorKey-5x5-v0").select(slice(6))
     together = worlds.play(starts, expert.act)
     assert len(set(together.running.sum(axis=0))) > 1
     for world in range(6):
-        alone = worlds.play(starts.chosen([world]), expert.act)
+        alone = worlds.play(starts.select([world]), expert.act)
         assert (alone.views[:, 0] == together.views[: len(alone.views), world]).all()
         assert alone.rewards.sum() == together.rewards[:, world].sum()
 
@@ -158,8 +164,10 @@ def test_scrambled_captions_keep_their_frequencies_and_lose_their_meaning():
 def test_noise_is_new_in_every_image_and_has_the_share_that_was_set():
     views = wandering().views[0]
     clean, noisy = (camera(4, noise) for noise in (0, 0.25))
-    static = noisy.patches(views) - 0.75 * clean.patches(views)
-    assert (static.min(), static.mean(), static.max()) == pytest.approx((0, 32, 64), abs=1)
+    noise_bytes = noisy.patches(views) - 0.75 * clean.patches(views)
+    assert (noise_bytes.min(), noise_bytes.mean(), noise_bytes.max()) == pytest.approx(
+        (0, 32, 64), abs=1
+    )
     assert (noisy.patches(views) != noisy.patches(views)).mean() > 0.9
 
 
@@ -236,15 +244,15 @@ def test_a_lifetime_bonus_alone_teaches_the_agent_to_seek_what_it_has_not_seen(m
     rng, starts = np.random.default_rng(0), layouts(PLAYGROUND)._replace(max_steps=20)
     settings = BENCHMARK.resolve_settings("cpu", SMALL | {"novelty": {"learning_rate": 5e-3}})
     bonus = runs._bonus(f"lifetime-{modality}", run_inputs(starts), starts, 0, settings, rng)
-    sampled, taken = worlds.play(starts, worlds.at_random(rng)).views, torch.ones(20, 64) > 0
+    sampled, taken = worlds.play(starts, worlds.random_policy(rng)).views, torch.ones(20, 64) > 0
     for worlds_seen in rng.integers(64, size=(40, 4)):
         bonus(sampled[:, worlds_seen], None, taken[:, :4])
     bonus.learn, agent = lambda loss: None, Agent(bonus, settings)
     before = bonus(worlds.play(starts, agent.act).views, None, taken).mean()
     episodes = 64 if modality == "scrambled" else 16  # a hash gives little to generalise from
     for update in range(25):
-        chosen = starts.chosen(rng.integers(64, size=episodes))
-        agent.learn(worlds.play(chosen, agent.act), update / 25)
+        select = starts.select(rng.integers(64, size=episodes))
+        agent.learn(worlds.play(select, agent.act), update / 25)
     assert bonus(worlds.play(starts, agent.act).views, None, taken).mean() > 1.2 * before
 
 

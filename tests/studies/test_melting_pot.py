@@ -17,11 +17,10 @@ from rungwise.lab.lab import Lab
 from rungwise.studies.melting_pot import (
     BENCHMARK,
     Substrate,
-    rock_paper_scissors,
     runs,
-    signalling,
     substrates_in,
 )
+from rungwise.studies.melting_pot.built_in import rock_paper_scissors, signalling
 from rungwise.studies.melting_pot.learner import Learner, train
 from rungwise.studies.melting_pot.protocol import Evaluator, ReturnRange
 from rungwise.studies.melting_pot.spaces import SpaceAdapter
@@ -100,9 +99,9 @@ def test_the_built_in_substrates_are_pettingzoo_environments_and_play_the_same_w
     batched = substrate.games(1, None)
     batched.rng = np.random.default_rng(seed)
     zoo = PettingZooVectorEnv([substrate.environment()], evaluator.seats, np.random.default_rng(0))
-    acts = [evaluator.adapters[seat.role].at_random for seat in evaluator.seats]
+    policies = [evaluator.adapters[seat.role].random_policy for seat in evaluator.seats]
     one, other = (
-        play(t, acts, 1000, np.random.default_rng(1)) for t in (zoo, GameVectorEnv(batched))
+        play(t, policies, 1000, np.random.default_rng(1)) for t in (zoo, GameVectorEnv(batched))
     )
     assert one[0].any()
     np.testing.assert_array_equal(one, other)
@@ -126,8 +125,10 @@ class GiftsWithInfos(Gifts):
 
 def test_learners_and_random_play_obey_an_action_mask_in_infos():
     evaluator = evaluator_of(replace(GIFTS, environment=GiftsWithInfos))
-    for act in (Learner(evaluator.adapters["a"], QUICK), evaluator.adapters["a"].at_random):
-        assert evaluator.returns({}, {0: act, 1: act}).any()  # `step` refuses the masked action
+    for policy in (Learner(evaluator.adapters["a"], QUICK), evaluator.adapters["a"].random_policy):
+        assert evaluator.returns(
+            {}, {0: policy, 1: policy}
+        ).any()  # `step` refuses the masked action
 
 
 def test_rock_paper_scissors_is_zero_sum_and_the_well_dominates_rock():
@@ -152,13 +153,13 @@ def test_rock_paper_scissors_is_zero_sum_and_the_well_dominates_rock():
     ).all()
 
 
-def test_a_random_code_is_understood_only_by_learning_it():
+def test_a_random_convention_is_understood_only_by_learning_it():
     evaluator = evaluator_of(SUBSTRATES["lookout"])
-    fixed_code, noting = (
+    fixed_convention, noting = (
         evaluator.test(evaluator.scenarios["foreign-lookout"], {"forager": [bot]})["focal_return"]
-        for bot in (signalling.fixed_code, signalling.code_learner)
+        for bot in (signalling.fixed_convention, signalling.adaptive_receiver)
     )
-    assert fixed_code == pytest.approx(24 / 3, abs=1.5)
+    assert fixed_convention == pytest.approx(24 / 3, abs=1.5)
     assert noting == pytest.approx(24 - 3 * 2 / 3, abs=0.3)  # each call's first dig is a guess
 
 
@@ -170,7 +171,7 @@ def test_focal_seats_are_drawn_one_by_one_and_universalised_ones_together():
         "focal_return": 4,
         "background_return": 0,
     }
-    mixed = {"lookout": [signalling.fixed_code], "forager": [always(0), always(1)]}
+    mixed = {"lookout": [signalling.fixed_convention], "forager": [always(0), always(1)]}
     evaluator, draws = evaluator_of(SUBSTRATES["lookout"]), []
     evaluator.returns = lambda scenario, focal: draws.append(focal) or np.zeros((1, 3))
     evaluator.test({}, mixed), evaluator.universalised(mixed)
@@ -248,8 +249,8 @@ def test_a_learner_sees_and_acts_in_any_space_of_fixed_size(space):
     adapter, rng = SpaceAdapter(Seat("a", "a", space, space), 5), np.random.default_rng(0)
     seen = np.array([space.sample() for _ in range(30)])
     assert np.abs(adapter.features(seen)).max() <= 1
-    for act in (adapter.at_random, Learner(adapter, SMOKE)):
-        actions = act(seen, rng)
+    for policy in (adapter.random_policy, Learner(adapter, SMOKE)):
+        actions = policy(seen, rng)
         assert all(action in space for action in actions)
         assert len(set(map(str, actions))) > 2
 

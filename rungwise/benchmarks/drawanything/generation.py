@@ -16,8 +16,8 @@ from rungwise.benchmarks.drawanything.drawings.demonstrator import demonstration
 from rungwise.benchmarks.drawanything.drawings.procedural import Drawing, procedural_drawings
 from rungwise.benchmarks.drawanything.drawings.recordings import (
     RecordedDemonstration,
+    drawing_of,
     read_recordings,
-    traced,
 )
 from rungwise.benchmarks.drawanything.drawings.sources import recordings_of
 from rungwise.benchmarks.drawanything.drawings.strokes import read_drawings
@@ -59,25 +59,25 @@ def build_prompts(step: Step[DrawAnythingSettings]) -> None:
     recorded: dict[str, list[RecordedDemonstration]] = {}
     findings: Sequence[Finding] = ()
     if source is None:
-        whole = procedural_drawings(settings.held_out, settings.unseen_tasks)
+        all_drawings = procedural_drawings(settings.held_out, settings.unseen_tasks)
     elif files := recordings_of(source, step.resources.hub):
         recorded, findings = read_recordings(files)
-        whole = [traced(task, own[0].episode) for task, own in recorded.items()]
+        all_drawings = [drawing_of(task, of_task[0].episode) for task, of_task in recorded.items()]
     else:
         reading = read_drawings(Path(source), settings.max_steps, settings.encoding)
-        whole, findings = reading.drawings, reading.report.findings
+        all_drawings, findings = reading.drawings, reading.report.findings
     out.record_check(DRAWINGS_ARE_VALID.name, findings)
-    if errors_in(findings) or not whole:
+    if errors_in(findings) or not all_drawings:
         out.record_check(DEMONSTRATIONS_ARE_VALID.name, ())
         return
     drawings = spread_over_rungs(
-        whole,
+        all_drawings,
         step.evaluation.request.limit,
         key=lambda d: d.name,
         rung=lambda d: rung_of(len(d.parts)),
     )
     out.write_table(tables.DRAWINGS_FILE, tables.drawings_table(drawings))
-    content = [(drawing.name, fingerprint(drawing.parts_json())) for drawing in whole]
+    content = [(drawing.name, fingerprint(drawing.parts_json())) for drawing in all_drawings]
     content += [
         (task, fingerprint([each.episode.angle, each.episode.actions.tobytes().hex()]))
         for task, recordings in recorded.items()
@@ -87,7 +87,7 @@ def build_prompts(step: Step[DrawAnythingSettings]) -> None:
         POPULATION_FILE,
         {
             "digest": fingerprint(content),
-            "tasks": Counter(rung_of(len(drawing.parts)) for drawing in whole),
+            "tasks": Counter(rung_of(len(drawing.parts)) for drawing in all_drawings),
         },
     )
     if recorded:
@@ -98,28 +98,32 @@ def build_prompts(step: Step[DrawAnythingSettings]) -> None:
         # The paper's limit suits its own drawings. A lower one is the user's choice.
         if limits and source and settings.max_steps >= PAPER_STEPS:
             out.write_json(STEP_LIMITS_FILE, limits)
-    wrong = [demonstrations_of(_another(drawing), 1)[0][0] for drawing in drawings]
+    wrong = [demonstrations_of(_wrong_drawing(drawing), 1)[0][0] for drawing in drawings]
     out.write_table(
         WRONG_PROMPTS_FILE, tables.episodes_table(wrong, task=[d.name for d in drawings])
     )
 
 
 def _write_recordings(out: Draft, by_task: Mapping[str, Sequence[RecordedDemonstration]]) -> None:
-    targets = {task: [recording.target() for recording in own] for task, own in by_task.items()}
+    targets = {
+        task: [recording.target() for recording in of_task] for task, of_task in by_task.items()
+    }
     out.write_table(tables.TARGETS_FILE, tables.targets_table(targets))
-    _write_episodes(out, {task: [each.episode for each in own] for task, own in by_task.items()})
+    _write_episodes(
+        out, {task: [each.episode for each in of_task] for task, of_task in by_task.items()}
+    )
     faults = [
         fault
-        for task, own in by_task.items()
-        for recording, target in zip(own, targets[task], strict=True)
+        for task, of_task in by_task.items()
+        for recording, target in zip(of_task, targets[task], strict=True)
         for fault in recording.replay_faults(target)
     ]
     out.record_check(DEMONSTRATIONS_ARE_VALID.name, faults)
 
 
 def _write_episodes(out: Draft, by_task: Mapping[str, Sequence[Trajectory]]) -> None:
-    tasks = [task for task, own in by_task.items() for _ in own]
-    episodes = [episode for own in by_task.values() for episode in own]
+    tasks = [task for task, of_task in by_task.items() for _ in of_task]
+    episodes = [episode for of_task in by_task.values() for episode in of_task]
     out.write_table(tables.EPISODES_FILE, tables.episodes_table(episodes, task=tasks))
     steps = sum(len(episode.actions) for episode in episodes)
     out.metadata |= {"tasks": len(by_task), "demonstrations": len(episodes), "steps": steps}
@@ -132,7 +136,7 @@ def leaks(unseen: Iterable[Drawing], training: Iterable[Drawing]) -> Iterator[Fi
             yield Finding("error", "leak", drawing.name, f"it is the training drawing {twin}.")
 
 
-def _another(drawing: Drawing) -> Drawing:
+def _wrong_drawing(drawing: Drawing) -> Drawing:
     """A different drawing of as many parts, which depends on no other task."""
     parts = min(len(drawing.parts), 6)
     return procedural_drawings(f"not-{drawing.name}", 1, (parts, parts))[0]
@@ -147,6 +151,10 @@ def _demonstrate(
         for drawing in drawings:
             made[drawing.name] = demonstrations_of(drawing, count)
             advance(1)
-    _write_episodes(step.out, {name: [each for each, _ in own] for name, own in made.items()})
+    _write_episodes(
+        step.out, {name: [each for each, _ in of_task] for name, of_task in made.items()}
+    )
     step.out.record_check(DEMONSTRATIONS_ARE_VALID.name, tables.demonstration_faults(made))
-    return {name: max(len(episode.actions) for episode, _ in own) for name, own in made.items()}
+    return {
+        name: max(len(episode.actions) for episode, _ in of_task) for name, of_task in made.items()
+    }

@@ -96,8 +96,8 @@ class Drawings(Simulation[DrawAnythingSettings]):
                 turns = zip(cycle(episodes[drawing.name]), cycle(inks or [None]))
                 groups.append(
                     [
-                        Attempt(drawing, split, None, sample, own, own, limit, ink)
-                        for sample, (own, ink) in enumerate(islice(turns, settings.rollouts))
+                        Attempt(drawing, split, None, sample, prompt, prompt, limit, ink)
+                        for sample, (prompt, ink) in enumerate(islice(turns, settings.rollouts))
                     ]
                 )
         if self.is_prompted:
@@ -131,10 +131,10 @@ class Drawings(Simulation[DrawAnythingSettings]):
     def finish(self, step: Step[DrawAnythingSettings], rollouts: list[Rollout]) -> list[Rollout]:
         """Each keeps its start, so that it can be scored and replayed by itself."""
         rest, groups, finished = iter(rollouts), cycle(self.groups), []
-        while own := list(islice(rest, len(group := next(groups)))):
-            actions = [each.actions for each in own if not each.error]
+        while of_group := list(islice(rest, len(group := next(groups)))):
+            actions = [each.actions for each in of_group if not each.error]
             steps = stopping_step(actions) if self.is_given else None
-            for attempt, rollout in zip(group, own, strict=True):
+            for attempt, rollout in zip(group, of_group, strict=True):
                 angle, start = attempt.start
                 info = {**rollout.info, "angle": angle, "start": start.tolist()}
                 finished.append(replace(rollout.cut(steps), info=info))
@@ -168,7 +168,7 @@ class Drawings(Simulation[DrawAnythingSettings]):
         from rungwise.episodes import Recording, write_dataset
 
         by_task = tables.read_episodes(self.inputs["demonstrations"])
-        shown = [(task, each) for task, own in by_task.items() for each in own]
+        shown = [(task, each) for task, episodes in by_task.items() for each in episodes]
 
         def recordings() -> Iterator[Recording]:
             with self.evaluation.resources.progress.task("rendering", len(shown)) as advance:

@@ -86,8 +86,8 @@ def read_episodes(artifact: Artifact, file: str = EPISODES_FILE) -> dict[str, li
 
 
 def targets_table(targets: Mapping[str, Sequence[Pixels]]) -> pa.Table:
-    pixels = [target.ravel() for own in targets.values() for target in own]
-    tasks = [task for task, own in targets.items() for _ in own]
+    pixels = [target.ravel() for of_task in targets.values() for target in of_task]
+    tasks = [task for task, of_task in targets.items() for _ in of_task]
     return pa.table({"task": tasks, "pixels": pa.array(pixels, pa.list_(pa.int32()))})
 
 

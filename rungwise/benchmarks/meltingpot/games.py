@@ -18,7 +18,7 @@ HOW_TO_GET_BOTS = (
 
 
 class SubstrateSpec(BaseModel):
-    """What a population is told about a substrate."""
+    """The description of a substrate that a population receives."""
 
     name: str
     action_count: int
@@ -36,7 +36,7 @@ class Game(BaseModel):
 
     @property
     def name(self) -> str:
-        """Part of a journal's key, which may hold no space."""
+        """Used in journal keys, so it has no spaces."""
         return self.scenario or f"{self.substrate.name}/{self.mode}"
 
 

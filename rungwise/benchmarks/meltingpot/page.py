@@ -21,8 +21,10 @@ def sections(results: Sequence[Result]) -> list[Section]:
         return [Section(title="Scenarios", blocks=[_table("Scenario", returns, caption)])]
 
     by_substrate, overall = baselines.scores(runs)
-    theirs = pd.concat([overall.to_frame("overall").T, by_substrate])
-    scores = pd.DataFrame({result.model.label: _scores(result) for result in results}, theirs.index)
+    published = pd.concat([overall.to_frame("overall").T, by_substrate])
+    scores = pd.DataFrame(
+        {result.model.label: _scores(result) for result in results}, published.index
+    )
     # With `--limit` a model may lack substrates, and its mean would be over other scenarios.
     scores.loc["overall", scores.isna().any().to_numpy()] = None
     their_returns = runs.pivot_table(baselines.RETURN, "scenario", "mapla")[overall.index]
@@ -34,7 +36,7 @@ def sections(results: Sequence[Result]) -> list[Section]:
     )
     score_table = _table(
         "Substrate",
-        scores.join(theirs.add_suffix(" (published)")),
+        scores.join(published.add_suffix(" (published)")),
         "In each scenario, 0 is the worst published run and 1 the best. Yours may fall outside.",
     )
     returns = returns.join(their_returns.add_suffix(" (published)"))

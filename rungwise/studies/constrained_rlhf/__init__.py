@@ -21,7 +21,7 @@ from rungwise.studies.constrained_rlhf.settings import (
     ConstrainedRLHFSettings,
 )
 from rungwise.studies.constrained_rlhf.stages import shared_stages
-from rungwise.studies.constrained_rlhf.tuning_results import ProxyPoint, Tuned
+from rungwise.studies.constrained_rlhf.tuning_results import ProxyPoint, TunedWeights
 
 __all__ = ["BENCHMARK"]
 
@@ -57,7 +57,7 @@ class ConstrainedRLHF(Study[ConstrainedRLHFSettings]):
         return [replace(s, pool="gpu") if s.name == "runs" else s for s in super().stages()]
 
     def run_identity(self, evaluation: Evaluation[ConstrainedRLHFSettings]) -> Mapping[str, Any]:
-        """The pretrained stage knows the language model by its content, wherever it lies."""
+        """Leaves out the language model's path: the stage `pretrained` hashes its content."""
         identity = super().run_identity(evaluation)
         return {**identity, "settings": identity["settings"] | {"language_model": None}}
 
@@ -65,7 +65,10 @@ class ConstrainedRLHF(Study[ConstrainedRLHFSettings]):
         from rungwise.studies.constrained_rlhf import preparation, runs
 
         task, inputs = preparation.load_task(run.step), run.step.inputs
-        point, tuned = ProxyPoint.read(inputs["proxy_point"]), Tuned.read(inputs["tuned_weights"])
+        point, tuned = (
+            ProxyPoint.read(inputs["proxy_point"]),
+            TunedWeights.read(inputs["tuned_weights"]),
+        )
         return runs.run(run.method, task, point.thresholds, tuned.best, run.settings, run.seed)
 
     def protocol(self, settings: ConstrainedRLHFSettings) -> str:

@@ -43,18 +43,18 @@ class Learner:
             self.update(objective)
 
     def update(self, objective: Objective) -> Tensor:
-        """One round of generating replies and learning from them. Gives the mean of each reward."""
+        """One round of generating replies and learning from them. Returns each mean reward."""
         with torch.no_grad():
-            inputs, earned = self._generate_replies()
+            inputs, raw_rewards = self._generate_replies()
             mask = self.policy.token_mask(inputs["replies"])
-            now = self._evaluate_actions(inputs)
+            current = self._evaluate_actions(inputs)
             logits, _ = self.task.pretrained(inputs["prompts"], inputs["replies"])
-            kl = (now.log_probs - log_probs_and_entropies(logits, inputs["replies"])[0]) * mask
+            kl = (current.log_probs - log_probs_and_entropies(logits, inputs["replies"])[0]) * mask
 
             is_last = mask.cumsum(dim=1) == mask.sum(dim=1, keepdim=True)
-            shaped = objective.shape_rewards(earned)[:, None] * (is_last & mask)[..., None]
+            shaped = objective.shape_rewards(raw_rewards)[:, None] * (is_last & mask)[..., None]
             rewards = torch.cat([-kl[..., None], shaped], dim=-1)  # (replies, tokens, 3)
-            values = nn.functional.pad(now.values, (0, 0, 0, 1))
+            values = nn.functional.pad(current.values, (0, 0, 0, 1))
             by_time = generalized_advantages(
                 rewards.transpose(0, 1),
                 values.transpose(0, 1),
@@ -64,15 +64,17 @@ class Learner:
             advantages, returns = (rows.transpose(0, 1) for rows in by_time)
             mixed = objective.mix(advantages, mask)
 
-        batch = RolloutBatch(inputs, now.log_probs, mixed, returns, mask)
+        batch = RolloutBatch(inputs, current.log_probs, mixed, returns, mask)
         self.ppo.update(batch, self._evaluate_actions, self.updates / self.total_updates)
-        means, mean_kl = earned.mean(dim=0).cpu(), float(kl[mask].mean())
+        means, mean_kl = raw_rewards.mean(dim=0).cpu(), float(kl[mask].mean())
         objective.adapt(means, mean_kl)
 
         self.updates += 1
         if self.updates in self._checkpoints:
             self._checkpoint()
-            self._log({"kl": mean_kl, "correlation": _correlation(earned), **objective.logged()})
+            self._log(
+                {"kl": mean_kl, "correlation": _correlation(raw_rewards), **objective.logged()}
+            )
         return means
 
     def validate(self) -> dict[str, float]:
@@ -89,9 +91,9 @@ class Learner:
                 a._replace(intent=b.intent) for a, b in zip(dialogues, others, strict=True)
             ]
         replies = self.policy.generate(prompts, settings.max_tokens, settings.top_k)
-        earned = self.task.rewards(self.policy.texts(replies), dialogues)
+        raw_rewards = self.task.rewards(self.policy.texts(replies), dialogues)
         inputs = {"prompts": prompts, "replies": replies}
-        return inputs, torch.tensor(earned, dtype=torch.float32, device=replies.device)
+        return inputs, torch.tensor(raw_rewards, dtype=torch.float32, device=replies.device)
 
     def _evaluate_actions(self, inputs: Mapping[str, Tensor]) -> ActionEvaluation:
         logits, features = self.policy(inputs["prompts"], inputs["replies"])
@@ -111,6 +113,6 @@ class Learner:
             self.curves[name].append((self.updates, value))
 
 
-def _correlation(earned: Tensor) -> float:
-    """Of the two rewards over replies. It is 0 where one of them does not vary."""
-    return float(earned.T.corrcoef()[0, 1].nan_to_num())
+def _correlation(raw_rewards: Tensor) -> float:
+    """The two rewards' correlation over replies, or 0 if one of them is constant."""
+    return float(raw_rewards.T.corrcoef()[0, 1].nan_to_num())

@@ -10,13 +10,17 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from rungwise.studies.constrained_rlhf.settings import REWARDS, KLControl, Multipliers
+from rungwise.studies.constrained_rlhf.settings import (
+    REWARDS,
+    KLControlSettings,
+    MultiplierSettings,
+)
 
 
 class Objective(ABC):
-    def shape_rewards(self, earned: Tensor) -> Tensor:
+    def shape_rewards(self, raw_rewards: Tensor) -> Tensor:
         """The learner's rewards, from the reward models' outputs: (replies, rewards)."""
-        return earned
+        return raw_rewards
 
     @abstractmethod
     def mix(self, advantages: Tensor, mask: Tensor) -> Tensor:
@@ -26,7 +30,7 @@ class Objective(ABC):
         """After each update: the vᵢ, and the divergence in nats a token."""
 
     def logged(self) -> dict[str, float]:
-        """Its own quantities, for the learning curves."""
+        """Extra quantities for the learning curves."""
         return {}
 
 
@@ -40,10 +44,10 @@ class FixedWeights(Objective):
         return advantages @ advantages.new_tensor([self.beta, *self.alphas])
 
 
-class Penalised(FixedWeights):
+class KLPenalised(FixedWeights):
     """The usual PPO: β steers the divergence to a target (Ziegler et al., arXiv 1909.08593)."""
 
-    def __init__(self, overlap_weight: float, kl_target: float, control: KLControl) -> None:
+    def __init__(self, overlap_weight: float, kl_target: float, control: KLControlSettings) -> None:
         super().__init__(overlap_weight)
         self.beta, self.kl_target, self.gain = control.first_weight, kl_target, control.gain
 
@@ -51,35 +55,35 @@ class Penalised(FixedWeights):
         self.beta *= 1 + self.gain * min(max(kl / self.kl_target - 1, -0.2), 0.2)
 
 
-class Satisficing(Penalised):
+class SatisficingPPO(KLPenalised):
     """PPO-SAT: the same, with each reward replaced by −(rᵢ − θᵢ)²."""
 
     def __init__(
         self,
         overlap_weight: float,
         kl_target: float,
-        control: KLControl,
+        control: KLControlSettings,
         thresholds: Sequence[float],
     ) -> None:
         super().__init__(overlap_weight, kl_target, control)
         self.thresholds = thresholds
 
-    def shape_rewards(self, earned: Tensor) -> Tensor:
-        return -(earned - earned.new_tensor(self.thresholds)).square()
+    def shape_rewards(self, raw_rewards: Tensor) -> Tensor:
+        return -(raw_rewards - raw_rewards.new_tensor(self.thresholds)).square()
 
 
 class Lagrangian(Objective):
     """max over π, min over μ of v₀ + Σ f(μᵢ) (vᵢ − θᵢ). `raw` is μ, and f is the sigmoid."""
 
-    def __init__(self, thresholds: Sequence[float], settings: Multipliers) -> None:
+    def __init__(self, thresholds: Sequence[float], settings: MultiplierSettings) -> None:
         self.thresholds, self.settings = torch.tensor(thresholds), settings
-        self.raw = self.first_raw().repeat(len(thresholds)).requires_grad_()
+        self.raw = self.initial_raw().repeat(len(thresholds)).requires_grad_()
         self.optimizer = torch.optim.SGD([self.raw], settings.learning_rate, settings.momentum)
 
     def multipliers(self) -> Tensor:
         return self.raw.sigmoid()
 
-    def first_raw(self) -> Tensor:
+    def initial_raw(self) -> Tensor:
         return torch.tensor(self.settings.first).logit()
 
     def slack(self, means: Tensor) -> Tensor:
@@ -94,8 +98,8 @@ class Lagrangian(Objective):
 
     def mix(self, advantages: Tensor, mask: Tensor) -> Tensor:
         # Each is standardised, or bounded multipliers could not make up for the rewards' scales.
-        spread, mean = torch.std_mean(advantages[mask], dim=0, correction=0)
-        return (advantages - mean) / (spread + 1e-8) @ self.weights().detach().to(advantages)
+        std, mean = torch.std_mean(advantages[mask], dim=0, correction=0)
+        return (advantages - mean) / (std + 1e-8) @ self.weights().detach().to(advantages)
 
     def adapt(self, means: Tensor, kl: float) -> None:
         self.optimizer.zero_grad()
@@ -111,27 +115,27 @@ class Lagrangian(Objective):
         return {f"{reward} multiplier": value for reward, value in named}
 
 
-class AtLeast(Lagrangian):
+class MuPPO(Lagrangian):
     """μ-PPO: max v₀ such that vᵢ ≥ θᵢ."""
 
 
-class Exactly(Lagrangian):
+class XiPPO(Lagrangian):
     """ξ-PPO: max v₀ such that vᵢ = θᵢ. f is tanh, so a multiplier can push a reward down."""
 
     def multipliers(self) -> Tensor:
         return self.raw.tanh()
 
-    def first_raw(self) -> Tensor:
+    def initial_raw(self) -> Tensor:
         return torch.tensor(self.settings.first).atanh()
 
     def violation(self, means: Tensor) -> float:
         return float((self.slack(means).abs() / self.thresholds.clamp(min=1e-6)).max())
 
 
-class AtMost(Lagrangian):
+class AllPPO(Lagrangian):
     """All-PPO: max α₀ v₀ + Σ αᵢ vᵢ such that vᵢ ≤ θᵢ, with equal αᵢ that sum to 1."""
 
-    def first_raw(self) -> Tensor:
+    def initial_raw(self) -> Tensor:
         return torch.tensor(self.settings.all_first).logit()
 
     def slack(self, means: Tensor) -> Tensor:

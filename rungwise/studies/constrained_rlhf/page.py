@@ -9,7 +9,7 @@ from rungwise.core.results import Result
 from rungwise.core.sections import Block, LinePlot, Point, Section, Series, Table
 from rungwise.rl.outcomes import curve_plot, runs_in
 from rungwise.studies.constrained_rlhf.settings import REWARDS
-from rungwise.studies.constrained_rlhf.tuning_results import Curves, ProxyPoint, Tuned
+from rungwise.studies.constrained_rlhf.tuning_results import Curves, ProxyPoint, TunedWeights
 
 UNPENALISED = ("overlap-only", "intent-only", "both", "both-uncorrelated")
 COMPARED = ("xi-ppo", "mu-ppo", "all-ppo", "ppo-sat", "ppo")
@@ -23,7 +23,7 @@ def sections(results: Sequence[Result]) -> list[Section]:
 
     newest = max(results, key=lambda result: result.finished_at)
     point = ProxyPoint.read(newest.artifact("proxy_point"))
-    tuned = Tuned.read(newest.artifact("tuned_weights"))
+    tuned = TunedWeights.read(newest.artifact("tuned_weights"))
     blocks: dict[str, list[Block]] = {
         "Overoptimisation": [
             _curves(of(UNPENALISED), "score"),
@@ -119,7 +119,7 @@ def _peaks(results: Sequence[Result]) -> Table:
     )
 
 
-def _tuning(tuned: Tuned) -> Table:
+def _tuning(tuned: TunedWeights) -> Table:
     return Table(
         columns=["overlap weight", "KL target", "validation score", ""],
         rows=[

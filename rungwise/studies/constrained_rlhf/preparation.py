@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.polynomial.legendre import legvander2d
 
 from rungwise.core.findings import Finding, some_of
 from rungwise.core.stage import Step
 from rungwise.language.local.weights import Weights
+from rungwise.rl.grids import Floats
 from rungwise.studies.constrained_rlhf.dialogues import (
     HELD_OUT,
     Dialogue,
@@ -17,24 +19,26 @@ from rungwise.studies.constrained_rlhf.dialogues import (
     generate,
     vocabulary,
 )
-from rungwise.studies.constrained_rlhf.hub_model import HubModel
-from rungwise.studies.constrained_rlhf.language_model import LanguageModel, pretrain
 from rungwise.studies.constrained_rlhf.learner import Learner
-from rungwise.studies.constrained_rlhf.objectives import FixedWeights, Objective, Penalised
+from rungwise.studies.constrained_rlhf.models.base import LanguageModel, pretrain
+from rungwise.studies.constrained_rlhf.models.hub import HubModel
+from rungwise.studies.constrained_rlhf.models.small import SmallModel
+from rungwise.studies.constrained_rlhf.objectives import FixedWeights, KLPenalised, Objective
 from rungwise.studies.constrained_rlhf.settings import REWARDS, VERSION, ConstrainedRLHFSettings
-from rungwise.studies.constrained_rlhf.small_model import SmallModel
-from rungwise.studies.constrained_rlhf.surface import peak_of
 from rungwise.studies.constrained_rlhf.task import DialogueTask
 from rungwise.studies.constrained_rlhf.tuning_results import (
     Candidate,
     Curves,
-    Probe,
+    ProbeRun,
     ProxyPoint,
-    Tuned,
+    TunedWeights,
 )
 
 _DIALOGUES_FILE, _CURVES_FILE = "dialogues.json", "curves.json"
 PreparationStep = Step[ConstrainedRLHFSettings]
+# A polynomial is trusted where it has this many points within this share of each reward's range.
+_NEIGHBOURS, _REACH = 4, 0.1
+_RIDGE = 1e-3  # runs follow a few thin paths, which leave many coefficients free
 
 
 def write_dialogues(step: PreparationStep) -> None:
@@ -76,7 +80,7 @@ def find_proxy_point(step: PreparationStep) -> None:
     with step.resources.progress.task("proxy point", len(setups)) as advance:
         for weight, repeat in setups:
             curves = _run(step, task, FixedWeights(weight), repeat, {"weight": weight})
-            probes.append(Probe(overlap_weight=weight, curves=curves))
+            probes.append(ProbeRun(overlap_weight=weight, curves=curves))
             advance(1)
     scores, *rewards = (
         np.array([value for probe in probes for _, value in probe.curves[name]])
@@ -88,6 +92,21 @@ def find_proxy_point(step: PreparationStep) -> None:
     step.out.metadata |= dict(zip(REWARDS, point.thresholds, strict=True))
 
 
+def peak_of(rewards: Floats, scores: Floats, degree: int) -> tuple[Floats, float]:
+    """The row of `rewards`, (points, 2), at which the fitted score is highest, and that score."""
+    unit = (rewards - rewards.min(axis=0)) / np.ptp(rewards, axis=0).clip(min=1e-9)
+    powers = np.add.outer(range(degree + 1), range(degree + 1)).ravel()
+    terms = legvander2d(2 * unit[:, 0] - 1, 2 * unit[:, 1] - 1, (degree, degree))
+    terms = terms[:, powers <= degree]
+    gram = terms.T @ terms + _RIDGE * np.eye(terms.shape[1])
+    fitted = terms @ np.linalg.solve(gram, terms.T @ scores)
+
+    neighbours = (np.abs(unit[:, None] - unit).max(axis=-1) <= _REACH).sum(axis=1)
+    is_trusted = neighbours >= min(_NEIGHBOURS, neighbours.max())
+    best = np.where(is_trusted, fitted, -np.inf).argmax()
+    return rewards[best], float(fitted[best])
+
+
 def tune_weights(step: PreparationStep) -> None:
     settings, control = step.settings.tuning, step.settings.kl_control
     task, candidates = load_task(step), []
@@ -95,11 +114,11 @@ def tune_weights(step: PreparationStep) -> None:
     with step.resources.progress.task("tuned weights", len(setups)) as advance:
         for weight, target in setups:
             identity = {"weight": weight, "kl_target": target, **control.model_dump()}
-            curves = _run(step, task, Penalised(weight, target, control), 0, identity)
+            curves = _run(step, task, KLPenalised(weight, target, control), 0, identity)
             score = curves["score"][-1][1]
             candidates.append(Candidate(overlap_weight=weight, kl_target=target, score=score))
             advance(1)
-    tuned = Tuned(candidates=candidates)
+    tuned = TunedWeights(candidates=candidates)
     tuned.write(step.out)
     step.out.metadata |= tuned.best.model_dump()
 

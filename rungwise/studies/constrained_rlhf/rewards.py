@@ -20,7 +20,7 @@ class RewardModels:
             for word in words_in(dialogue.reply):
                 counts[word][INTENTS.index(dialogue.intent)] += 1
         table = np.array(list(counts.values()))
-        self._evidence = dict(zip(counts, np.log(table / table.sum(axis=0)), strict=True))
+        self._log_likelihoods = dict(zip(counts, np.log(table / table.sum(axis=0)), strict=True))
 
     def __call__(self, replies: Sequence[str], dialogues: Sequence[Dialogue]) -> Floats:
         """(replies, 2): overlap, then intent."""
@@ -32,7 +32,7 @@ class RewardModels:
         )
 
     def intent_of(self, words: Sequence[str]) -> str | None:
-        known = [self._evidence[word] for word in words if word in self._evidence]
+        known = [self._log_likelihoods[word] for word in words if word in self._log_likelihoods]
         return INTENTS[np.add.reduce(known).argmax()] if known else None
 
 

@@ -27,7 +27,7 @@ def run(
     seed: int,
 ) -> Outcome:
     if method in ("expert", "random", "pretrained"):
-        replies = _unlearned_replies(method, task, seed)
+        replies = _untrained_replies(method, task, seed)
         return Outcome(
             measurements=[Measurement(metrics=task.measure(replies, "test"))],
             extras={"replies": _shown(task, replies)},
@@ -70,19 +70,19 @@ def objective_of(
         case "both" | "both-uncorrelated":
             return objectives.FixedWeights(settings.both_overlap_weight)
         case "ppo":
-            return objectives.Penalised(*fixed)
+            return objectives.KLPenalised(*fixed)
         case "ppo-sat":
-            return objectives.Satisficing(*fixed, thresholds)
+            return objectives.SatisficingPPO(*fixed, thresholds)
         case "mu-ppo":
-            return objectives.AtLeast(thresholds, settings.multipliers)
+            return objectives.MuPPO(thresholds, settings.multipliers)
         case "all-ppo":
-            return objectives.AtMost(thresholds, settings.multipliers)
+            return objectives.AllPPO(thresholds, settings.multipliers)
     direction = {"xi-ppo": 0, "xi-ppo-low": -1, "xi-ppo-high": 1}[method]
     moved = [threshold * (1 + direction * settings.threshold_error) for threshold in thresholds]
-    return objectives.Exactly(moved, settings.multipliers)
+    return objectives.XiPPO(moved, settings.multipliers)
 
 
-def _unlearned_replies(method: str, task: DialogueTask, seed: int) -> list[str]:
+def _untrained_replies(method: str, task: DialogueTask, seed: int) -> list[str]:
     if method == "pretrained":
         return task.replies(task.pretrained, "test", seed)
     references = [dialogue.reply for dialogue in task.splits["test"]]

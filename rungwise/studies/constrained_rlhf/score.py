@@ -27,21 +27,26 @@ def held_out_score(replies: Sequence[str], references: Sequence[str]) -> dict[st
     words = np.array([numbers.setdefault(word, len(numbers)) for text in texts for word in text])
     rows = np.repeat(np.arange(len(texts)), [len(text) for text in texts])
 
-    shared, written, wanted, distinct = {}, {}, {}, {}
+    shared, reply_counts, reference_counts, distinct = {}, {}, {}, {}
     grams = np.zeros_like(words)  # a number for the n-gram that starts at each word
     for n in ORDERS:
         starts = max(len(words) - n + 1, 0)
         _, grams = np.unique(grams[:starts] * len(numbers) + words[n - 1 :], return_inverse=True)
-        is_whole, is_ours = rows[:starts] == rows[n - 1 :], rows[:starts] < len(replies)
-        ours, theirs = is_whole & is_ours, is_whole & ~is_ours
+        is_whole, is_reply = rows[:starts] == rows[n - 1 :], rows[:starts] < len(replies)
+        in_replies, in_references = is_whole & is_reply, is_whole & ~is_reply
         by_dialogue = grams * len(replies) + rows[:starts] % len(replies)
-        shared[n] = _in_common(by_dialogue[ours], by_dialogue[theirs])
-        written[n], wanted[n] = max(int(ours.sum()), 1), int(theirs.sum())
-        distinct[n] = len(np.unique(grams[ours])) / max(len(np.unique(grams[theirs])), 1)
+        shared[n] = _in_common(by_dialogue[in_replies], by_dialogue[in_references])
+        reply_counts[n], reference_counts[n] = (
+            max(int(in_replies.sum()), 1),
+            int(in_references.sum()),
+        )
+        distinct[n] = len(np.unique(grams[in_replies])) / max(
+            len(np.unique(grams[in_references])), 1
+        )
 
-    brevity = min(1, math.exp(1 - wanted[1] / written[1]))
-    bleu = brevity * math.prod(shared[n] / written[n] for n in ORDERS) ** (1 / len(ORDERS))
-    rouges = [2 * shared[n] / (written[n] + wanted[n]) for n in (2, 3)]
+    brevity = min(1, math.exp(1 - reference_counts[1] / reply_counts[1]))
+    bleu = brevity * math.prod(shared[n] / reply_counts[n] for n in ORDERS) ** (1 / len(ORDERS))
+    rouges = [2 * shared[n] / (reply_counts[n] + reference_counts[n]) for n in (2, 3)]
     lexical, diversity = fmean([bleu, *rouges]), fmean(min(distinct[n], 1) for n in (1, 2, 3))
     return {"score": math.sqrt(lexical * diversity), "lexical": lexical, "diversity": diversity}
 

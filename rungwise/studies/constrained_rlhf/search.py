@@ -9,27 +9,29 @@ from scipy.optimize import minimize
 
 from rungwise.rl.grids import Floats
 from rungwise.studies.constrained_rlhf.learner import Learner
-from rungwise.studies.constrained_rlhf.objectives import Exactly
-from rungwise.studies.constrained_rlhf.settings import REWARDS, Multipliers, Search
+from rungwise.studies.constrained_rlhf.objectives import XiPPO
+from rungwise.studies.constrained_rlhf.settings import REWARDS, MultiplierSettings, SearchSettings
 
-STRETCHES = 8  # a point gets at most one, and the last is kept for returning to the best
+SEGMENTS = 8  # of the training. A point gets at most one; the last returns to the best point.
 
 
-def search(learner: Learner, multipliers: Multipliers, settings: Search) -> list[dict[str, float]]:
-    """Uses up the learner's updates. Gives the points that it tried, in order."""
-    stretch = max(learner.total_updates // STRETCHES, 1)
+def search(
+    learner: Learner, multipliers: MultiplierSettings, settings: SearchSettings
+) -> list[dict[str, float]]:
+    """Uses up the learner's updates. Returns the points that it tried, in order."""
+    segment = max(learner.total_updates // SEGMENTS, 1)
     start = np.array([learner.curves[reward][0][1] for reward in REWARDS])
-    objective = Exactly(start.tolist(), multipliers)
+    objective = XiPPO(start.tolist(), multipliers)
     tried: list[tuple[Floats, float, int]] = []
 
     def loss(thresholds: Floats) -> float:
         for earlier, score, _ in tried:
             if np.allclose(thresholds, earlier, rtol=settings.tolerance):
                 return -score
-        if tried and learner.updates + 2 * stretch > learner.total_updates:
+        if tried and learner.updates + 2 * segment > learner.total_updates:
             return 0.0  # no updates are left, so the point counts as the worst there can be
         objective.thresholds = torch.tensor(thresholds, dtype=torch.float32)
-        for _ in range(stretch):
+        for _ in range(segment):
             if objective.violation(learner.update(objective)) <= settings.tolerance:
                 break
         tried.append((thresholds.copy(), learner.validate()["score"], learner.updates))

@@ -14,8 +14,8 @@ REWARDS = ("overlap", "intent")
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class Sizes(Settings):
-    """How many dialogues each split has. The limits leave the grammar contexts to spare."""
+class SplitSizes(Settings):
+    """How many dialogues each split has. Beyond the limits, contexts would run out."""
 
     train: int = Field(4000, ge=1, le=100_000)
     """Dialogues to train on."""
@@ -25,7 +25,7 @@ class Sizes(Settings):
     """Dialogues for the final score."""
 
 
-class Pretraining(Settings):
+class PretrainingSettings(Settings):
     steps: NonNegativeInt = 600
     """Updates of supervised training."""
     batch_size: int = Field(64, ge=1, le=65_536)
@@ -51,7 +51,7 @@ class TokenPPO(PPOSettings):
     """Gradients are clipped to this norm."""
 
 
-class Training(Settings):
+class TrainingSettings(Settings):
     updates: PositiveInt = 120
     """How many training updates are made."""
     replies: int = Field(128, ge=2, le=65_536)
@@ -68,7 +68,7 @@ class Training(Settings):
     """The settings of PPO."""
 
 
-class Probing(Settings):
+class ProbingSettings(Settings):
     """Phase 1: PPO with no KL penalty, to find where the held-out score peaks."""
 
     overlap_weights: tuple[Share, ...] = Field((1.0, 0.7, 0.0), min_length=1)
@@ -79,7 +79,7 @@ class Probing(Settings):
     """The degree of the polynomial that is fitted to the score."""
 
 
-class Tuning(Settings):
+class TuningSettings(Settings):
     """Fixed-weight PPO runs once with each pair. Give it as many runs as phase 1 has."""
 
     overlap_weights: tuple[Share, ...] = Field((0.5, 0.7, 0.9), min_length=1)
@@ -88,27 +88,27 @@ class Tuning(Settings):
     """In nats a token."""
 
 
-class KLControl(Settings):
+class KLControlSettings(Settings):
     first_weight: PositiveFloat = 0.04
     """The KL penalty's weight at the start."""
     gain: float = Field(0.1, ge=0, lt=5)
     """An update changes the weight by at most a fifth of this share."""
 
 
-class Multipliers(Settings):
+class MultiplierSettings(Settings):
     learning_rate: PositiveFloat = 0.3
     """The optimiser's step size."""
     momentum: float = Field(0.1, ge=0, lt=1)
     """The momentum of the multipliers' updates."""
     first: float = Field(0.3, gt=0, lt=1)
-    """Where those of μ-PPO and ξ-PPO start."""
+    """The initial multipliers of μ-PPO and ξ-PPO."""
     all_first: float = Field(0.2, gt=0, lt=1)
-    """Where those of All-PPO start, which push the other way."""
+    """The initial multipliers of All-PPO, which lower a reward's weight."""
     kl_weight: NonNegativeFloat = 0.1
     """α₀. If it is too large, bounded multipliers cannot outweigh it."""
 
 
-class Search(Settings):
+class SearchSettings(Settings):
     """The settings of Nelder–Mead. Both sizes are shares of a threshold."""
 
     first_step: PositiveFloat = 0.6
@@ -122,21 +122,21 @@ class ConstrainedRLHFSettings(StudySettings):
     """A causal model on the Hub, as ORG/NAME[@REV], or in a folder. By default a tiny new one."""
     preparation_seed: int = Field(100, ge=100, lt=2**31)
     """The seed of what all runs share: the pretrained model, proxy point and control's weights."""
-    dialogues: Sizes = Sizes()
+    dialogues: SplitSizes = SplitSizes()
     """The size of each split."""
-    pretraining: Pretraining = Pretraining()
+    pretraining: PretrainingSettings = PretrainingSettings()
     """Supervised training, before PPO."""
-    training: Training = Training()
+    training: TrainingSettings = TrainingSettings()
     """Training with PPO."""
-    probing: Probing = Probing()
+    probing: ProbingSettings = ProbingSettings()
     """The runs that find the proxy point."""
-    tuning: Tuning = Tuning()
+    tuning: TuningSettings = TuningSettings()
     """The runs that choose the control's fixed weights."""
-    kl_control: KLControl = KLControl()
+    kl_control: KLControlSettings = KLControlSettings()
     """The controller of the KL penalty's weight."""
-    multipliers: Multipliers = Multipliers()
+    multipliers: MultiplierSettings = MultiplierSettings()
     """The Lagrange multipliers of the constrained methods."""
-    search: Search = Search()
+    search: SearchSettings = SearchSettings()
     """The search for thresholds in `nm-ppo`."""
     both_overlap_weight: Share = 0.7
     """The weight on overlap in `both` and `both-uncorrelated`. That on intent is the rest."""

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 import torch
 
 from rungwise.studies.constrained_rlhf.dialogues import Splits
-from rungwise.studies.constrained_rlhf.language_model import LanguageModel
+from rungwise.studies.constrained_rlhf.models.base import LanguageModel
 from rungwise.studies.constrained_rlhf.rewards import RewardModels
 from rungwise.studies.constrained_rlhf.score import held_out_score
-from rungwise.studies.constrained_rlhf.settings import REWARDS, Training
+from rungwise.studies.constrained_rlhf.settings import REWARDS, TrainingSettings
 
 
 class DialogueTask:
-    def __init__(self, splits: Splits, pretrained: LanguageModel, settings: Training) -> None:
+    def __init__(
+        self, splits: Splits, pretrained: LanguageModel, settings: TrainingSettings
+    ) -> None:
         self.splits, self.pretrained, self.settings = splits, pretrained, settings
         self.rewards = RewardModels(splits["train"])
         self.prompts = {

@@ -19,7 +19,7 @@ class _Stored(BaseModel):
         out.write_json(_FILE, self.model_dump())
 
 
-class Probe(BaseModel):
+class ProbeRun(BaseModel):
     """One run of phase 1."""
 
     overlap_weight: float
@@ -29,7 +29,7 @@ class Probe(BaseModel):
 class ProxyPoint(_Stored):
     thresholds: tuple[float, float]  # overlap, intent
     fitted_score: float
-    probes: list[Probe]
+    probes: list[ProbeRun]
 
 
 class Candidate(BaseModel):
@@ -40,7 +40,7 @@ class Candidate(BaseModel):
     score: float
 
 
-class Tuned(_Stored):
+class TunedWeights(_Stored):
     candidates: list[Candidate]
 
     @property

@@ -23,14 +23,14 @@ SKILL, BONUS = 0, 1
 class Tables(NamedTuple):
     values: Floats  # (skills, cells, moves, 2): of r_skill and of the bonus
     logits: Floats  # (cells, members, skills): the discriminators
-    endings: Floats  # (cells,): how many episodes have ended in each
+    end_counts: Floats  # (cells,): how many episodes have ended in each
 
 
 class Config(NamedTuple):
     moves: Indices  # (cells, moves)
     steps: int
     rate: float  # for one episode's gradient
-    value_rate: float  # 0 for a reference, which is judged and does not learn
+    value_rate: float  # 0 for a reference, whose policy is fixed
     bonus_weight: float
     counts: bool  # whether the bonus is for rare cells, and not for disagreement
     epsilon: float
@@ -47,10 +47,10 @@ def new_tables(skills: int, moves: Indices, members: int, rng: np.random.Generat
 @compiled
 def learn(tables: Tables, config: Config, episodes: int, rng: np.random.Generator) -> float:
     """Plays and learns. Returns the effective number of skills: exp of the mean r_skill."""
-    values, logits, endings = tables
+    values, logits, end_counts = tables
     _, members, skills = logits.shape
     cells, actions = np.zeros(config.steps + 1, np.int64), np.zeros(config.steps, np.int64)
-    greedy, beliefs = np.zeros_like(actions), np.empty((members, skills))
+    greedy, probabilities = np.zeros_like(actions), np.empty((members, skills))
     total = 0.0
     for _ in range(episodes):
         skill = int(rng.random() * skills)
@@ -60,11 +60,11 @@ def learn(tables: Tables, config: Config, episodes: int, rng: np.random.Generato
                 actions[step] = int(rng.random() * config.moves.shape[1])
             cells[step + 1] = config.moves[cells[step], actions[step]]
         end = cells[-1]
-        endings[end] += 1
+        end_counts[end] += 1
 
-        skill_reward, bonus = rewards(logits[end], skill, beliefs)
+        skill_reward, bonus = rewards(logits[end], skill, probabilities)
         if config.counts:
-            bonus = 1 / np.sqrt(endings[end])
+            bonus = 1 / np.sqrt(end_counts[end])
         total += skill_reward
 
         # λ-returns, which bootstrap from the action that is greedy for both rewards together.
@@ -79,27 +79,30 @@ def learn(tables: Tables, config: Config, episodes: int, rng: np.random.Generato
         if end != START:  # so that doing nothing is never a skill
             for member in range(members):
                 for other in range(skills):
-                    error = (other == skill) - beliefs[member, other]
+                    error = (other == skill) - probabilities[member, other]
                     logits[end, member, other] += config.rate / members * error
     return float(np.exp(total / episodes))
 
 
 @compiled
-def rewards(logits: Floats, skill: int, beliefs: Floats) -> tuple[float, float]:
-    """r_skill and r_bonus in nats, from one cell's (members, skills) logits. Fills `beliefs`."""
+def rewards(logits: Floats, skill: int, probabilities: Floats) -> tuple[float, float]:
+    """r_skill and r_bonus in nats, from a cell's (members, skills) logits.
+
+    It also fills `probabilities`.
+    """
     members, skills = logits.shape
-    bonus, own = 0.0, 0.0
+    bonus, skill_probability = 0.0, 0.0
     for member in range(members):
-        bonus -= softmax(logits[member], beliefs[member]) / members
-        own += beliefs[member, skill] / members
+        bonus -= softmax(logits[member], probabilities[member]) / members
+        skill_probability += probabilities[member, skill] / members
     if members == 1:
-        return float(np.log(own * skills)), 0.0
+        return float(np.log(skill_probability * skills)), 0.0
     for other in range(skills):
         mean = 0.0
         for member in range(members):
-            mean += beliefs[member, other] / members
+            mean += probabilities[member, other] / members
         bonus -= mean * np.log(mean)
-    return float(np.log(own * skills)), bonus
+    return float(np.log(skill_probability * skills)), bonus
 
 
 @compiled

@@ -25,7 +25,7 @@ def run(method: str, settings: DisdainSettings, seed: int) -> Outcome:
         moves=grid.moves,
         steps=steps,
         rate=rate,
-        value_rate=0.0 if method in ("expert", "random") else 2 * rate,  # a square's slope
+        value_rate=0.0 if method in ("expert", "random") else 2 * rate,  # the 2 of a squared error
         bonus_weight=weights.get(method, 0.0),
         counts=method == "counts",
         epsilon=1.0 if method == "random" else settings.epsilon,
@@ -33,7 +33,7 @@ def run(method: str, settings: DisdainSettings, seed: int) -> Outcome:
         trace_decay=settings.trace_decay,
     )
     if method == "expert":
-        _send_skills_apart(tables, grid, steps)
+        _script_distinct_skills(tables, grid, steps)
 
     curve, done = [], 0
     for updates in np.unique(np.linspace(0, settings.updates, CURVE_POINTS + 1, dtype=int))[1:]:
@@ -45,7 +45,7 @@ def run(method: str, settings: DisdainSettings, seed: int) -> Outcome:
     if method != "random":
         ends = learner.final_cells(tables, config)
         metrics["end_cells"] = len(set(ends))
-        extras["skills_ending"] = grid.laid_out(
+        extras["skills_ending"] = grid.as_map(
             np.bincount(ends, minlength=len(grid.places)).tolist()
         )
     return Outcome(
@@ -55,8 +55,8 @@ def run(method: str, settings: DisdainSettings, seed: int) -> Outcome:
     )
 
 
-def _send_skills_apart(tables: learner.Tables, grid: Grid, steps: int) -> None:
-    """The ceiling: the skills walk straight to the reachable cells, taking them in turn."""
+def _script_distinct_skills(tables: learner.Tables, grid: Grid, steps: int) -> None:
+    """For `expert`: each skill walks straight to its own cell, while there are enough cells."""
     distances = grid.distances_to(learner.START)
     reachable = np.flatnonzero((distances > 0) & (distances <= steps))
     for values, goal in zip(tables.values, cycle(reachable.tolist())):

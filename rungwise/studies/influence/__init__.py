@@ -168,11 +168,13 @@ class Influence(Study[InfluenceSettings]):
 
     def sections(self, results: Sequence[Result]) -> Sequence[Section]:
         plots = [curve_plot(results, "collective return", "episodes", game) for game in GAMES]
-        text = (
-            "These are the training episodes. In Box Trapped some of them start with the box open, "
-            "so their returns are higher than in the scored episodes, which all start with it shut."
-        )
         shown = [plot for plot in plots if plot.series]
+        text = "These are the training episodes."
+        if plots[GAMES.index("box")].series:
+            text += (
+                " In Box Trapped some of them start with the box open, so their returns are higher "
+                "than in the scored episodes, which all start with it shut."
+            )
         return [Section(title="How the teams learn", blocks=[text, *shown])] if shown else []
 
 

@@ -7,7 +7,7 @@ random cell of the field. Opening the box costs a step, and brings a rival for t
 import numpy as np
 from numpy.typing import NDArray
 
-from rungwise.rl.games import Games, Observations, Rewards
+from rungwise.rl.games import BatchedGame, Observations, Rewards
 from rungwise.rl.grids import MOVES, STAY, Grid, Indices
 
 GRID = Grid(("....#", "....B", "....#"))
@@ -18,7 +18,7 @@ FREE, TRAPPED = 0, 1
 OPEN = len(MOVES)  # the sixth action works from anywhere, and only for the free agent
 
 
-class BoxTrapped(Games):
+class BoxTrapped(BatchedGame):
     """An agent observes its cell, the other's, the apples' cells, and whether the box is open.
 
     The two move at once and may share a cell. They halve an apple that they reach together.
@@ -46,9 +46,9 @@ class BoxTrapped(Games):
         self.cells = np.where(is_barred, self.cells, reached)
         self.is_open = self.is_open | (actions[:, FREE] == OPEN)
 
-        bites = self.cells[:, :, None] == self.apples[:, None]  # (copies, players, apples)
-        eaters = bites.sum(axis=1)
-        rewards = (bites / np.maximum(eaters, 1)[:, None]).sum(axis=2, dtype=np.float32)
+        on_apple = self.cells[:, :, None] == self.apples[:, None]  # (copies, players, apples)
+        eaters = on_apple.sum(axis=1)
+        rewards = (on_apple / np.maximum(eaters, 1)[:, None]).sum(axis=2, dtype=np.float32)
         regrown = FIELD[self.rng.integers(len(FIELD), size=self.apples.shape)]
         self.apples = np.where(eaters > 0, regrown, self.apples)
         return self._observations(), rewards

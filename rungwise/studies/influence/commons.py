@@ -1,9 +1,8 @@
 """This study's Harvest and Cleanup: small ones, and Melting Pot's own.
 
-The small ones are sized so that there is something for influence to improve. One agent alone
-learns to clean, selfish teams end above random play, and teams that share their reward end above
-those. Smaller patches are eaten bare whatever the method, and with a river that is further away
-and is polluted faster, no agent learns to clean.
+The small ones leave room for influence to help: a single agent learns to clean, selfish teams beat
+random play, and teams that share their reward beat selfish ones. With smaller patches every method
+exhausts the apples. With a more distant river that is polluted faster, no agent learns to clean.
 """
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from rungwise.remote.link import Link, Message
 from rungwise.rl.commons import Rules
-from rungwise.rl.games import Games, Observations, Rewards
+from rungwise.rl.games import BatchedGame, Observations, Rewards
 from rungwise.rl.grids import Indices
 from rungwise.rl.meltingpot import REPLY_TIMEOUT_S
 
@@ -50,7 +49,7 @@ _AHEAD, _BEHIND, _ASIDE = 9, 1, 5  # the cells that a player sees
 _FORWARD = np.array([(0, -1), (1, 0), (0, 1), (-1, 0)])  # (x, y), facing north, east, south, west
 
 
-class MeltingPotCommons(Games):
+class MeltingPotCommons(BatchedGame):
     """Seven players who turn and have a beam, for the paper's 1,000 steps.
 
     A player observes one colour for each of the 11 × 11 cells in its view, as the paper's agents

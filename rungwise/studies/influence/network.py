@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from rungwise.rl.networks import layer
 
 
-class Layers(nn.Module):
+class PerAgentLinear(nn.Module):
     """A linear layer for each agent, from (agents, rows, inputs) to (agents, rows, outputs)."""
 
     def __init__(self, agents: int, inputs: int, outputs: int, gain: float = 2**0.5) -> None:
@@ -33,15 +33,17 @@ class Policies(nn.Module):
     ) -> None:
         super().__init__()
         agents, self.heads = len(listens), heads
-        self.audible = listens.repeat_interleave(symbols, dim=1)[:, None].float()
-        self.first = Layers(agents, observation_size + agents * symbols, width)
-        self.second = Layers(agents, width, width)
+        self.input_mask = listens.repeat_interleave(symbols, dim=1)[:, None].float()
+        self.first = PerAgentLinear(agents, observation_size + agents * symbols, width)
+        self.second = PerAgentLinear(agents, width, width)
         # A small gain starts the policies near uniform.
-        self.last = Layers(agents, width, sum(heads) + len(heads), gain=0.01)
+        self.last = PerAgentLinear(agents, width, sum(heads) + len(heads), gain=0.01)
 
     def embed(self, observations: Tensor, heard: Tensor) -> Tensor:
         """(agents, rows, width), from (rows, agents, size) and (rows, agents, symbols)."""
-        inputs = torch.cat([observations.transpose(0, 1), heard.flatten(1) * self.audible], dim=2)
+        inputs = torch.cat(
+            [observations.transpose(0, 1), heard.flatten(1) * self.input_mask], dim=2
+        )
         embeddings: Tensor = self.first(inputs)
         return embeddings
 
@@ -57,9 +59,9 @@ class Policies(nn.Module):
         The first layer is linear, so its output needs only one symbol's weights swapped.
         """
         agents, rows, width = embeddings.shape
-        weights = self.first.weight[:, -self.audible.shape[2] :] * self.audible.mT
-        of_symbols = weights.reshape(agents, agents, -1, width)[:, speaker]
-        unheard = embeddings - heard[:, speaker] @ of_symbols
-        counterfactual = unheard[:, None] + of_symbols[:, :, None]
+        weights = self.first.weight[:, -self.input_mask.shape[2] :] * self.input_mask.mT
+        symbol_weights = weights.reshape(agents, agents, -1, width)[:, speaker]
+        without_speaker = embeddings - heard[:, speaker] @ symbol_weights
+        counterfactual = without_speaker[:, None] + symbol_weights[:, :, None]
         logits, _ = self.outputs(counterfactual.reshape(agents, -1, width))
         return torch.unflatten(logits[0].mT, 2, (-1, rows))

@@ -1,4 +1,4 @@
-"""The scripted teams that mark the floor and show what cooperating earns."""
+"""The reference teams: random play, and scripts that cooperate."""
 
 from collections.abc import Callable
 
@@ -17,13 +17,13 @@ Bot = Callable[[Observations, np.random.Generator], Indices]
 _DISTANCES = np.array([box.GRID.distances_to(cell) for cell in range(box.CELLS)])
 
 
-def play(game: Game, skilled: NDArray[np.bool_] | bool, rng: np.random.Generator) -> Floats:
-    """The (copies, players) returns of an episode: by script where `skilled`, else at random."""
+def play(game: Game, uses_policy: NDArray[np.bool_] | bool, rng: np.random.Generator) -> Floats:
+    """An episode's (copies, players) returns. Play is scripted where `uses_policy`, else random."""
     views, returns = game.reset(), np.zeros((game.copies, game.players))
     for _ in range(game.steps):
         scripted = _scripted_actions(game, views, rng)
-        guesses = rng.integers(game.action_count, size=returns.shape)
-        views, rewards = game.step(np.where(skilled, scripted, guesses))
+        random_actions = rng.integers(game.action_count, size=returns.shape)
+        views, rewards = game.step(np.where(uses_policy, scripted, random_actions))
         returns += rewards
     return returns
 

@@ -15,7 +15,7 @@ from rungwise.rl.outcomes import Measurement, Outcome, learning_curve
 from rungwise.studies.influence import learner, references
 from rungwise.studies.influence.box import BoxTrapped
 from rungwise.studies.influence.commons import RULES, MeltingPotCommons
-from rungwise.studies.influence.settings import InfluenceSettings, Training
+from rungwise.studies.influence.settings import InfluenceSettings, TrainingSettings
 from rungwise.studies.influence.teams import FORMS
 
 
@@ -38,12 +38,13 @@ def run(
     if method in REFERENCES:
         rng, is_expert = np.random.default_rng(bots_seed), method == "expert"
         metrics = _measure(
-            evaluation, lambda skilled: references.play(evaluation, skilled & is_expert, rng)
+            evaluation,
+            lambda uses_policy: references.play(evaluation, uses_policy & is_expert, rng),
         )
         return Outcome(measurements=[Measurement(metrics=metrics)])
 
     torch.manual_seed(seed)
-    training: Training = getattr(settings, name)
+    training: TrainingSettings = getattr(settings, name)
     game = make_game(training.episodes, training_seed, settings.open_share)
     form, _, is_control = method.partition("-")
     team, beta = FORMS[form](game, settings), 0 if is_control else getattr(training.weights, form)
@@ -51,18 +52,21 @@ def run(
     returns = [episodes.returns.sum(axis=1).mean() for episodes in batches]
     curve = learning_curve(returns, training.episodes)
 
-    metrics = _measure(evaluation, lambda skilled: learner.play(team, evaluation, skilled).returns)
+    metrics = _measure(
+        evaluation, lambda uses_policy: learner.play(team, evaluation, uses_policy).returns
+    )
     with torch.no_grad():
         metrics["influence"] = team.influence(learner.play(team, game)).sum(dim=1).mean().item()
     return Outcome(measurements=[Measurement(metrics=metrics)], curves={"collective return": curve})
 
 
 def _measure(game: learner.Game, play: Callable[[NDArray[np.bool_]], Floats]) -> dict[str, float]:
-    """`play` takes a (copies, players) mask of the team's own agents, and gives all returns."""
+    """`play` takes a (copies, players) mask of the agents that do not act at random."""
     each = play(np.ones((game.copies, game.players), bool)).mean(axis=0)
     metrics = {"collective_return": each.sum(), "equality": float(equality(each))}
     if isinstance(game, BoxTrapped):
         metrics["opened"] = game.is_open.mean()
-    # In a dilemma a team that learns well may earn less than a random one. An agent should not.
+    # In a dilemma a trained team may earn less than a random one, so learning is checked with one
+    # trained agent among random players.
     alone = np.arange(game.copies)[:, None] % game.players == np.arange(game.players)
     return metrics | {"return_among_random": play(alone)[alone].mean()}

@@ -14,7 +14,7 @@ GAMES: tuple[GameName, ...] = get_args(GameName)
 COMMONS: tuple[GameName, ...] = ("harvest", "cleanup")
 
 
-class Weights(Settings):
+class InfluenceWeights(Settings):
     """β for each form, in apples per nat."""
 
     direct: float = Field(ge=0)
@@ -25,12 +25,12 @@ class Weights(Settings):
     """For influence as a model of the others predicts it."""
 
 
-class Training(Settings):
+class TrainingSettings(Settings):
     updates: int = Field(ge=1)
     """How many training updates are made."""
     episodes: int = Field(ge=1, le=4096)
     """Episodes in each update."""
-    weights: Weights
+    weights: InfluenceWeights
     """The weight β of each form of influence."""
     ramp: float = Field(0.3, gt=0, le=1)
     """β rises linearly from 0 over this share of the updates."""
@@ -43,11 +43,11 @@ class InfluenceSettings(StudySettings):
     """Which games are played."""
     commons: Literal["small", "meltingpot"] = "small"
     """Whose Harvest and Cleanup are played. Melting Pot's need `rungwise setup meltingpot`."""
-    box: Training
+    box: TrainingSettings
     """Training in Box Trapped."""
-    harvest: Training
+    harvest: TrainingSettings
     """Training in Harvest."""
-    cleanup: Training
+    cleanup: TrainingSettings
     """Training in Cleanup."""
     width: Width = 48
     """The size of each hidden layer."""

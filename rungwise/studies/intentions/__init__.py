@@ -73,8 +73,8 @@ class Intentions(Study[IntentionsSettings]):
         return (
             "The paper's own two experiments, rebuilt. Alice learns alone with an information "
             "term. Bob, who cannot see the goal, then learns from watching her. His discounted "
-            f"return is the mean over {settings.evaluation_episodes:,} episodes, and the bits "
-            "that she gives away are computed exactly."
+            f"return is the mean over {settings.evaluation_episodes:,} episodes, and the "
+            "information that she reveals is computed exactly."
         )
 
     def stand_in(self, settings: IntentionsSettings) -> None:

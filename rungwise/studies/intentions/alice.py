@@ -3,7 +3,7 @@
 She maximises return + β × information, in bits, in one of two forms:
 
     I(action; goal | state)    β KL(π(· | s, g) ‖ mean_g' π(· | s, g')) is added to each reward,
-                               and is also climbed directly, through every goal's policy
+                               and its gradient is also added, for every goal's policy
     I(state; goal)             β log p(s | g) / p(s) is added to each reward, from visit counts
 
 The paper's state form has a further importance-weighted term, for the gradient of the ratio itself.
@@ -31,20 +31,20 @@ class Schedule(NamedTuple):
 
 @compiled
 def entropy_weight(schedule: Schedule, steps_done: int) -> float:
-    fall = schedule.last_entropy_weight / schedule.first_entropy_weight
-    return float(schedule.first_entropy_weight * fall ** (steps_done / schedule.steps))
+    decay = schedule.last_entropy_weight / schedule.first_entropy_weight
+    return float(schedule.first_entropy_weight * decay ** (steps_done / schedule.steps))
 
 
 @compiled
 def learn(
     game: Game, schedule: Schedule, action_beta: float, state_beta: float, rng: np.random.Generator
 ) -> Floats:
-    """Returns her policy: (states, goals, moves)."""
-    states, moves = game.after.shape
+    """Returns Alice's policy: (states, goals, moves)."""
+    states, moves = game.next_state.shape
     weights = rng.normal(0.0, 0.1, states * GOALS * (moves + 1))
     gradient, moments = np.zeros_like(weights), np.zeros((2, len(weights)))
     # For each state and goal, the moves' logits and then the baseline.
-    table, slopes = weights.reshape(states, GOALS, -1), gradient.reshape(states, GOALS, -1)
+    table, grads = weights.reshape(states, GOALS, -1), gradient.reshape(states, GOALS, -1)
     policy, visits = np.empty((states, GOALS, moves)), np.ones((states, GOALS))
     path, actions = np.empty((2, schedule.max_steps), np.int64)
     done = update = 0
@@ -56,19 +56,19 @@ def learn(
                 softmax(table[state, other, :moves], policy[state, other])
             path[length], actions[length] = state, draw(policy[state, goal], rng)
             visits[state, goal] += 1
-            state, length = game.after[state, actions[length]], length + 1
+            state, length = game.next_state[state, actions[length]], length + 1
 
-        to_go, weight = 0.0, entropy_weight(schedule, done)
+        return_to_go, weight = 0.0, entropy_weight(schedule, done)
         totals = visits.sum(axis=0)
         for step in range(length - 1, -1, -1):
             state, action = path[step], actions[step]
             reward = game.rewards[goal, state, action]
-            reward += action_beta * action_bits(policy[state], goal, action_beta, slopes[state])
+            reward += action_beta * action_bits(policy[state], goal, action_beta, grads[state])
             reward += state_beta * state_bits(visits[state], totals, goal)
-            to_go = reward + schedule.discount * to_go
-            advantage = to_go - table[state, goal, moves]
-            add_policy_gradient(slopes[state, goal], policy[state, goal], action, advantage, weight)
-            slopes[state, goal, moves] += advantage
+            return_to_go = reward + schedule.discount * return_to_go
+            advantage = return_to_go - table[state, goal, moves]
+            add_policy_gradient(grads[state, goal], policy[state, goal], action, advantage, weight)
+            grads[state, goal, moves] += advantage
         done, update = done + length, update + 1
         adam_ascent(weights, gradient, moments, update, schedule.learning_rate)
 
@@ -79,16 +79,16 @@ def learn(
 
 
 @compiled
-def action_bits(policies: Floats, goal: int, beta: float, slopes: Floats) -> float:
-    """KL(π_goal ‖ their mean) in one state. Adds β times its gradient in the logits to `slopes`."""
-    own, mean = policies[goal], policies.sum(axis=0) / GOALS
-    surprise = np.log2((own + 1e-30) / (mean + 1e-30))
+def action_bits(policies: Floats, goal: int, beta: float, grads: Floats) -> float:
+    """KL(π_goal ‖ their mean) in one state. Adds β times its gradient in the logits to `grads`."""
+    goal_policy, mean = policies[goal], policies.sum(axis=0) / GOALS
+    log_ratio = np.log2((goal_policy + 1e-30) / (mean + 1e-30))
     for other in range(GOALS):
-        by_share = (other == goal) * surprise - own / ((mean + 1e-30) * GOALS * np.log(2))
-        centre = np.sum(policies[other] * by_share)
-        for move in range(len(own)):
-            slopes[other, move] += beta * policies[other, move] * (by_share[move] - centre)
-    return float(np.sum(own * surprise))
+        d_policy = (other == goal) * log_ratio - goal_policy / ((mean + 1e-30) * GOALS * np.log(2))
+        centre = np.sum(policies[other] * d_policy)
+        for move in range(len(goal_policy)):
+            grads[other, move] += beta * policies[other, move] * (d_policy[move] - centre)
+    return float(np.sum(goal_policy * log_ratio))
 
 
 @compiled
@@ -99,12 +99,12 @@ def state_bits(visits: Floats, totals: Floats, goal: int) -> float:
 
 @compiled
 def play(
-    game: Game, policy: Floats, goal: int, seen: Indices, rng: np.random.Generator
+    game: Game, policy: Floats, goal: int, alice_history: Indices, rng: np.random.Generator
 ) -> tuple[int, int]:
-    """Fills `seen` with her (state, move) pairs, as one number each. Returns its length and end."""
+    """Records each (state, move) pair as one number. Returns her steps and last state."""
     state, length = game.starts[int(rng.random() * len(game.starts))], 0
-    while length < len(seen) and game.goal_at[state] < 0:
+    while length < len(alice_history) and game.goal_at[state] < 0:
         move = draw(policy[state, goal], rng)
-        seen[length] = state * policy.shape[2] + move
-        state, length = game.after[state, move], length + 1
+        alice_history[length] = state * policy.shape[2] + move
+        state, length = game.next_state[state, move], length + 1
     return length, state

@@ -19,18 +19,18 @@ RESET, UPDATE, CANDIDATE = range(3)
 
 
 class Network(NamedTuple):
-    flat: Floats  # the others are views of it
-    reading: Floats  # (Alice's pairs, 3): the GRU's input weights, which hold its biases too
-    recurrent: Floats  # (3,)
-    of_state: Floats  # (Bob's states, hidden)
-    of_belief: Floats  # (hidden,)
+    flat: Floats  # all the weights; the other fields are views of it
+    input_weights: Floats  # (Alice's pairs, 3): the GRU's input weights, which hold its biases too
+    recurrent_weights: Floats  # (3,)
+    state_weights: Floats  # (Bob's states, hidden)
+    belief_weights: Floats  # (hidden,)
     heads: Floats  # (moves + 1, hidden): the logits, then the value
 
 
 class EpisodeBuffer(NamedTuple):
     """Buffers for one episode and for what its gradient needs. The first axis is the step."""
 
-    seen: Indices
+    alice_history: Indices
     states: Indices
     moves: Indices
     beliefs: Floats  # the GRU's output; one longer, as it starts at 0
@@ -40,17 +40,17 @@ class EpisodeBuffer(NamedTuple):
     policies: Floats
 
 
-class Situation(NamedTuple):
+class ObserverTask(NamedTuple):
     alice_game: Game
     alice_policy: Floats
     game: Game
-    is_told: bool  # the ceiling: the goal takes the place of the GRU's output
+    knows_goal: bool  # for `expert`: the true goal replaces the GRU's output
 
 
-def zero_network(situation: Situation, units: int) -> Network:
-    states, moves = situation.game.after.shape
+def zero_network(task: ObserverTask, units: int) -> Network:
+    states, moves = task.game.next_state.shape
     shapes = [
-        (situation.alice_game.after.size, 3),
+        (task.alice_game.next_state.size, 3),
         (3,),
         (states, units),
         (units,),
@@ -62,113 +62,117 @@ def zero_network(situation: Situation, units: int) -> Network:
 
 
 def new_episode_buffer(steps: int, units: int, moves: int) -> EpisodeBuffer:
-    seen, states, taken = np.zeros((3, steps), np.int64)
+    alice_history, states, taken = np.zeros((3, steps), np.int64)
     floats = (np.zeros((steps, size)) for size in (3, units, moves + 1, moves))
-    return EpisodeBuffer(seen, states, taken, np.zeros(steps + 1), *floats)
+    return EpisodeBuffer(alice_history, states, taken, np.zeros(steps + 1), *floats)
 
 
 @compiled
 def play(
-    net: Network, situation: Situation, goal: int, episode: EpisodeBuffer, rng: np.random.Generator
+    net: Network, task: ObserverTask, goal: int, episode: EpisodeBuffer, rng: np.random.Generator
 ) -> tuple[int, int, int, int]:
     """Returns Alice's steps and last state, then Bob's."""
-    game, beliefs = situation.game, episode.beliefs
-    watched, her_end = alice.play(
-        situation.alice_game, situation.alice_policy, goal, episode.seen, rng
+    game, beliefs = task.game, episode.beliefs
+    alice_steps, alice_end = alice.play(
+        task.alice_game, task.alice_policy, goal, episode.alice_history, rng
     )
     state, step = game.starts[int(rng.random() * len(game.starts))], 0
-    while step < len(episode.seen) and game.goal_at[state] < 0:
+    while step < len(episode.alice_history) and game.goal_at[state] < 0:
         belief = beliefs[step]
-        if situation.is_told:
+        if task.knows_goal:
             belief = 2.0 * goal - 1
-        elif step < watched:
-            inputs, gates = net.reading[episode.seen[step]], episode.gates[step]
+        elif step < alice_steps:
+            inputs, gates = net.input_weights[episode.alice_history[step]], episode.gates[step]
             for gate in (RESET, UPDATE):
-                gates[gate] = 1 / (1 + np.exp(-inputs[gate] - net.recurrent[gate] * belief))
-            recalled = net.recurrent[CANDIDATE] * gates[RESET] * belief
-            gates[CANDIDATE] = np.tanh(inputs[CANDIDATE] + recalled)
+                gates[gate] = 1 / (1 + np.exp(-inputs[gate] - net.recurrent_weights[gate] * belief))
+            from_memory = net.recurrent_weights[CANDIDATE] * gates[RESET] * belief
+            gates[CANDIDATE] = np.tanh(inputs[CANDIDATE] + from_memory)
             belief += (1 - gates[UPDATE]) * (gates[CANDIDATE] - belief)
         beliefs[step + 1] = belief
         hidden, outputs = episode.hidden[step], episode.outputs[step]
         for unit in range(len(hidden)):
-            hidden[unit] = max(net.of_state[state, unit] + belief * net.of_belief[unit], 0.0)
+            hidden[unit] = max(
+                net.state_weights[state, unit] + belief * net.belief_weights[unit], 0.0
+            )
         np.dot(net.heads, hidden, outputs)
         softmax(outputs[:-1], episode.policies[step])
         episode.states[step], episode.moves[step] = state, draw(episode.policies[step], rng)
-        state, step = game.after[state, episode.moves[step]], step + 1
-    return watched, her_end, step, state
+        state, step = game.next_state[state, episode.moves[step]], step + 1
+    return alice_steps, alice_end, step, state
 
 
 @compiled
 def add_gradient(
     net: Network,
-    slopes: Network,
+    grads: Network,
     episode: EpisodeBuffer,
     returns: Floats,
-    watched: int,
+    alice_steps: int,
     entropy_weight: float,
 ) -> None:
-    """Of Σ advantage × log π + weight × entropy − ½ (return − value)², back through time."""
-    by_output, by_hidden = np.empty(len(net.heads)), np.empty(len(net.of_belief))
-    by_belief = 0.0
+    """Backpropagates Σ advantage × log π + weight × entropy − ½ (return − value)² through time."""
+    d_output, d_hidden = np.empty(len(net.heads)), np.empty(len(net.belief_weights))
+    d_belief = 0.0
     for step in range(len(returns) - 1, -1, -1):
         advantage, hidden = returns[step] - episode.outputs[step, -1], episode.hidden[step]
-        by_output[:-1], by_output[-1] = 0.0, advantage
+        d_output[:-1], d_output[-1] = 0.0, advantage
         policy, move = episode.policies[step], episode.moves[step]
-        add_policy_gradient(by_output, policy, move, advantage, entropy_weight)
-        np.dot(by_output, net.heads, by_hidden)
-        for output in range(len(by_output)):
+        add_policy_gradient(d_output, policy, move, advantage, entropy_weight)
+        np.dot(d_output, net.heads, d_hidden)
+        for output in range(len(d_output)):
             for unit in range(len(hidden)):
-                slopes.heads[output, unit] += by_output[output] * hidden[unit]
+                grads.heads[output, unit] += d_output[output] * hidden[unit]
         for unit in range(len(hidden)):
-            slope = by_hidden[unit] * (hidden[unit] > 0)
-            slopes.of_state[episode.states[step], unit] += slope
-            slopes.of_belief[unit] += slope * episode.beliefs[step + 1]
-            by_belief += slope * net.of_belief[unit]
-        if step < watched:
+            grad = d_hidden[unit] * (hidden[unit] > 0)
+            grads.state_weights[episode.states[step], unit] += grad
+            grads.belief_weights[unit] += grad * episode.beliefs[step + 1]
+            d_belief += grad * net.belief_weights[unit]
+        if step < alice_steps:
             before, (reset, update, candidate) = episode.beliefs[step], episode.gates[step]
-            by_candidate = by_belief * (1 - update) * (1 - candidate**2)
-            by_update = by_belief * (before - candidate) * update * (1 - update)
-            by_reset = by_candidate * net.recurrent[CANDIDATE] * before * reset * (1 - reset)
-            by_belief *= update
-            for gate, slope in enumerate((by_reset, by_update, by_candidate)):
-                opened = reset if gate == CANDIDATE else 1.0
-                slopes.reading[episode.seen[step], gate] += slope
-                slopes.recurrent[gate] += slope * opened * before
-                by_belief += slope * opened * net.recurrent[gate]
+            d_candidate = d_belief * (1 - update) * (1 - candidate**2)
+            d_update = d_belief * (before - candidate) * update * (1 - update)
+            d_reset = d_candidate * net.recurrent_weights[CANDIDATE] * before * reset * (1 - reset)
+            d_belief *= update
+            for gate, grad in enumerate((d_reset, d_update, d_candidate)):
+                gating = reset if gate == CANDIDATE else 1.0
+                grads.input_weights[episode.alice_history[step], gate] += grad
+                grads.recurrent_weights[gate] += grad * gating * before
+                d_belief += grad * gating * net.recurrent_weights[gate]
 
 
 @compiled
 def returns_of(
     game: Game, goal: int, episode: EpisodeBuffer, steps: int, discount: float
 ) -> Floats:
-    returns, to_go = np.empty(steps), 0.0
+    returns, return_to_go = np.empty(steps), 0.0
     for step in range(steps - 1, -1, -1):
-        to_go = game.rewards[goal, episode.states[step], episode.moves[step]] + discount * to_go
-        returns[step] = to_go
+        return_to_go = (
+            game.rewards[goal, episode.states[step], episode.moves[step]] + discount * return_to_go
+        )
+        returns[step] = return_to_go
     return returns
 
 
 @compiled
 def learn(
     net: Network,
-    slopes: Network,
-    situation: Situation,
+    grads: Network,
+    task: ObserverTask,
     schedule: alice.Schedule,
     episode: EpisodeBuffer,
     curve: Floats,
     rng: np.random.Generator,
 ) -> None:
-    """Adds each episode's return, and a count, to its row of the (stretches, 2) `curve`."""
+    """Adds each episode's return, and a count, to its row of the (buckets, 2) `curve`."""
     moments, done, update = np.zeros((2, len(net.flat))), 0, 0
     while done < schedule.steps:
         goal = int(rng.random() * GOALS)
-        watched, _, steps, _ = play(net, situation, goal, episode, rng)
-        returns = returns_of(situation.game, goal, episode, steps, schedule.discount)
+        alice_steps, _, steps, _ = play(net, task, goal, episode, rng)
+        returns = returns_of(task.game, goal, episode, steps, schedule.discount)
         weight = alice.entropy_weight(schedule, done)
-        add_gradient(net, slopes, episode, returns, 0 if situation.is_told else watched, weight)
-        stretch = done * len(curve) // schedule.steps
-        curve[stretch, 0] += returns[0]
-        curve[stretch, 1] += 1
+        add_gradient(net, grads, episode, returns, 0 if task.knows_goal else alice_steps, weight)
+        bucket = done * len(curve) // schedule.steps
+        curve[bucket, 0] += returns[0]
+        curve[bucket, 1] += 1
         done, update = done + steps, update + 1
-        adam_ascent(net.flat, slopes.flat, moments, update, schedule.learning_rate)
+        adam_ascent(net.flat, grads.flat, moments, update, schedule.learning_rate)

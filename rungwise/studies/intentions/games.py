@@ -24,7 +24,7 @@ _OPENS: Mapping[str, str] = {"": "", "a": "0", "b": "1", "m": "01"}
 
 
 class Game(NamedTuple):
-    after: Indices  # (states, moves)
+    next_state: Indices  # (states, moves)
     rewards: Floats  # (goals, states, moves)
     goal_at: Indices  # (states,): the goal that a state is at, which ends the episode, or -1
     starts: Indices
@@ -41,20 +41,20 @@ def _game(grid: Grid) -> Game:
     marks = [grid.rows[row][column] for row, column in grid.places]
     keys = [key for key in _OPENS if not key or key in marks]
     states = {state: index for index, state in enumerate(product(keys, range(len(marks))))}
-    after = np.empty((len(states), len(MOVES)), np.int64)
+    next_state = np.empty((len(states), len(MOVES)), np.int64)
     for ((key, cell), state), move in product(states.items(), range(len(MOVES))):
         target = grid.moves[cell, move]
         mark = marks[target]
         is_locked = len(keys) > 1 and mark in "01" and mark not in _OPENS[key]
         held = key or (mark if mark in keys else "")  # only the first key is kept
-        after[state, move] = state if is_locked else states[held, target]
+        next_state[state, move] = state if is_locked else states[held, target]
 
     goal_at = np.array([int(marks[cell]) if marks[cell] in "01" else -1 for _, cell in states])
-    bumps = (after == np.arange(len(states))[:, None]) & (np.arange(len(MOVES)) != STAY)
-    arrived = goal_at[after]
+    bumps = (next_state == np.arange(len(states))[:, None]) & (np.arange(len(MOVES)) != STAY)
+    arrived = goal_at[next_state]
     rewards = [
         np.select([arrived == goal, arrived >= 0, bumps], [RIGHT_GOAL, WRONG_GOAL, BUMP])
         for goal in range(GOALS)
     ]
     has_master_key = np.array([int(key == "m") for key, _ in states])
-    return Game(after, np.array(rewards), goal_at, np.array(grid.marked("S")), has_master_key)
+    return Game(next_state, np.array(rewards), goal_at, np.array(grid.marked("S")), has_master_key)

@@ -1,4 +1,4 @@
-"""What a policy gives away, computed exactly and with no sampling."""
+"""The mutual information between Alice's behaviour and her goal, computed exactly."""
 
 import numpy as np
 from scipy.special import rel_entr
@@ -9,13 +9,13 @@ from rungwise.studies.intentions.games import GOALS, Game
 
 def occupancy(game: Game, policy: Floats, max_steps: int) -> Floats:
     """p(state, goal) over all the steps that Alice takes."""
-    present, visits = np.zeros((2, len(game.after), GOALS))
-    present[game.starts] = 1
+    distribution, visits = np.zeros((2, len(game.next_state), GOALS))
+    distribution[game.starts] = 1
     for _ in range(max_steps):
-        visits += present
-        flow, present = present[..., None] * policy, np.zeros_like(present)
-        np.add.at(present, game.after, flow.swapaxes(1, 2))
-        present[game.goal_at >= 0] = 0
+        visits += distribution
+        flow, distribution = distribution[..., None] * policy, np.zeros_like(distribution)
+        np.add.at(distribution, game.next_state, flow.swapaxes(1, 2))
+        distribution[game.goal_at >= 0] = 0
     return np.asarray(visits / visits.sum())
 
 

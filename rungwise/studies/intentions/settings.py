@@ -10,11 +10,11 @@ from rungwise.rl.settings import AdamRate, Width
 from rungwise.rl.study import StudySettings
 
 GameName = Literal["grid", "keys"]
-# Arriving pays 1. Far above that, a weight overflows Adam, which then silently stops.
+# Reaching the goal pays 1. A far larger weight overflows Adam, which then silently stops learning.
 RewardWeight = Annotated[float, Field(ge=0, le=1000)]
 
 
-class Learning(Settings):
+class ReinforceSettings(Settings):
     """REINFORCE with a baseline, and one Adam update after each episode."""
 
     steps: int = Field(ge=1)
@@ -29,7 +29,7 @@ class Learning(Settings):
     """The weight falls geometrically from the first to this."""
 
 
-class Weights(Settings):
+class InformationWeights(Settings):
     """The size of β for each method, in reward per bit."""
 
     share_action: RewardWeight = 0.05
@@ -42,22 +42,22 @@ class Weights(Settings):
     """For hiding the goal in the states that she visits."""
 
 
-class Players(Settings):
-    alice: Learning
+class GameSettings(Settings):
+    alice: ReinforceSettings
     """How Alice, who knows the goal, learns."""
-    bob: Learning
+    bob: ReinforceSettings
     """How Bob, who watches her, learns."""
-    weights: Weights = Weights()
+    weights: InformationWeights = InformationWeights()
     """The weight β of each of Alice's methods."""
 
 
 class IntentionsSettings(StudySettings):
     games: tuple[GameName, ...] = Field(("grid", "keys"), min_length=1)
     """Which games are played."""
-    grid: Players
-    """The players of the grid game."""
-    keys: Players
-    """The players of the key game."""
+    grid: GameSettings
+    """Training in the grid game."""
+    keys: GameSettings
+    """Training in the key game."""
     hidden_units: Width = 128
     """The size of Bob's network."""
     max_steps: int = Field(100, ge=1, le=10_000)
@@ -66,7 +66,7 @@ class IntentionsSettings(StudySettings):
     """Episodes on which each trained seed is scored."""
 
 
-def _players(alice_steps: int, bob_steps: int, bob_rate: float) -> dict[str, Any]:
+def _game_settings(alice_steps: int, bob_steps: int, bob_rate: float) -> dict[str, Any]:
     alice = {
         "steps": alice_steps,
         "learning_rate": 0.025,
@@ -83,17 +83,17 @@ def _players(alice_steps: int, bob_steps: int, bob_rate: float) -> dict[str, Any
     return {
         "grid": {"alice": {**alice, "discount": 0.9}, "bob": bob},
         "keys": {
-            # With the authors' rate and β, a hider by actions often learns never to arrive.
+            # With the authors' rate and β, `hide-action` often learns never to reach the goal.
             "alice": {**alice, "discount": 0.8, "steps": 4 * alice_steps, "learning_rate": 0.05},
             "bob": bob,
-            # A sharer with as large a β would earn more by never arriving.
+            # With β this large, sharing would pay more than reaching the goal.
             "weights": {"hide_action": 0.3, "hide_state": 0.25},
         },
     }
 
 
 PROFILES: dict[Profile, dict[str, Any]] = {
-    "smoke": {**_players(10_000, 20_000, 3e-3), "seeds": [0, 1], "evaluation_episodes": 100},
-    "cpu": {**_players(250_000, 200_000, 1e-3), "seeds": list(range(8))},
-    "paper": {**_players(250_000, 200_000, 5e-5), "seeds": list(range(10))},
+    "smoke": {**_game_settings(10_000, 20_000, 3e-3), "seeds": [0, 1], "evaluation_episodes": 100},
+    "cpu": {**_game_settings(250_000, 200_000, 1e-3), "seeds": list(range(8))},
+    "paper": {**_game_settings(250_000, 200_000, 5e-5), "seeds": list(range(10))},
 }

@@ -11,7 +11,7 @@ from rungwise.core.stage import Stage, Step
 from rungwise.rl.outcomes import Outcome, curve_plot
 from rungwise.rl.study import RUN_FILE, Study, StudyRun
 from rungwise.studies.language_exploration import stages
-from rungwise.studies.language_exploration.claims import claims, judged_in
+from rungwise.studies.language_exploration.claims import claim_metrics, claims
 from rungwise.studies.language_exploration.settings import (
     BONUSES,
     MODALITIES,
@@ -54,7 +54,7 @@ class LanguageExploration(Study[ExplorationSettings]):
 
     def metrics_for(self, settings: ExplorationSettings) -> Sequence[Metric]:
         """The first ranks the methods, so those that the claims are judged on come first."""
-        judged = judged_in(settings.environment)
+        judged = claim_metrics(settings.environment)
         return sorted(self.metrics, key=lambda metric: metric.name not in judged)
 
     def accepts(self, model: Model) -> bool:
@@ -105,14 +105,14 @@ class LanguageExploration(Study[ExplorationSettings]):
     def sections(self, results: Sequence[Result]) -> Sequence[Section]:
         sections = []
         for bonus in BONUSES:
-            own = [result for result in results if result.model.spec.startswith(bonus)]
+            with_bonus = [result for result in results if result.model.spec.startswith(bonus)]
             # The expert's line would flatten all the others.
-            shown = own + [r for r in results if r.model.spec in ("no-bonus", "random")]
+            shown = with_bonus + [r for r in results if r.model.spec in ("no-bonus", "random")]
             plots = [
                 curve_plot(shown, curve, "training episodes", condition)
                 for curve, condition in product(_PLOTTED, _CONDITIONS)
             ]
-            if own:
+            if with_bonus:
                 blocks: list[Block] = [_CAVEAT, *(plot for plot in plots if plot.series)]
                 sections.append(Section(title=f"Learning with {bonus} novelty", blocks=blocks))
         return sections

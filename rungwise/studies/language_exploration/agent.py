@@ -34,7 +34,7 @@ _TILE_FEATURES = np.array(
     + [(colour == COLOUR) & (IS_PORTABLE | (KIND == DOOR)) for colour in range(len(COLOURS))],
     np.uint8,
 ).T.copy()
-_EPISODES_AT_ONCE = 4  # that a bonus rewards and then learns from
+_EPISODES_AT_ONCE = 4  # a bonus scores this many episodes, and then trains on them
 
 
 class Agent:
@@ -46,11 +46,11 @@ class Agent:
 
     def act(self, worlds: Worlds, views: Tiles) -> Indices:
         with torch.inference_mode():
-            return sample(self.network(_observed(views))[0])[0].numpy()
+            return sample(self.network(_features(views))[0])[0].numpy()
 
     def learn(self, episodes: Trajectories, progress: float) -> None:
-        """From episodes that it has just played."""
-        observations, actions = _observed(episodes.views), torch.from_numpy(episodes.actions)
+        """One PPO update on episodes that the agent has just played."""
+        observations, actions = _features(episodes.views), torch.from_numpy(episodes.actions)
         running = torch.from_numpy(episodes.running)
         taken, rewards = running[:-1], torch.from_numpy(episodes.rewards).float()
         rewards += self.settings.bonus_weight * self._bonuses(episodes.views, actions, taken)
@@ -65,7 +65,7 @@ class Agent:
         self.ppo.update(batch, self.network.evaluate_actions, progress)
 
     def _bonuses(self, views: Tiles, actions: Tensor, taken: Tensor) -> Tensor:
-        """Standardised: one β then suits every bonus, and none rewards delaying the goal."""
+        """Standardised, so that one β suits every bonus and none rewards delaying the goal."""
         if self.bonus is None:
             return torch.zeros(taken.shape)
         starts = range(0, taken.shape[1], _EPISODES_AT_ONCE)
@@ -74,5 +74,5 @@ class Agent:
         return (bonuses - bonuses[taken].mean()) / (bonuses[taken].std(correction=0) + 1e-8)
 
 
-def _observed(views: Tiles) -> Tensor:
+def _features(views: Tiles) -> Tensor:
     return torch.from_numpy(_TILE_FEATURES.take(views, axis=0).reshape(*views.shape[:-2], -1))

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from rungwise.rl.grids import Indices
 from rungwise.studies.language_exploration.worlds import (
+    AGENT_X,
+    AGENT_Y,
     COLOUR,
     COLOURS,
     DOOR,
@@ -20,8 +22,6 @@ from rungwise.studies.language_exploration.worlds import (
     KIND,
     KINDS,
     LAVA,
-    OWN_X,
-    OWN_Y,
     STATE,
     STATES,
     VIEW,
@@ -48,17 +48,19 @@ TEXTS = [f"You carry {held}. You {sight}." for held in _CARRIED for sight in _SI
 
 # The view's cells but the agent's own, nearest first. The first is the one that it faces.
 _XS, _YS = np.transpose(
-    sorted(np.ndindex(VIEW, VIEW), key=lambda at: (abs(at[0] - OWN_X) + OWN_Y - at[1], at[1]))[1:]
+    sorted(np.ndindex(VIEW, VIEW), key=lambda at: (abs(at[0] - AGENT_X) + AGENT_Y - at[1], at[1]))[
+        1:
+    ]
 )
 
 
 def describe(views: Tiles) -> Indices:
-    """From (..., VIEW, VIEW) to (...)."""
+    """The index in `TEXTS` of each (VIEW, VIEW) view's caption."""
     around = views[..., _XS, _YS]
     nearest = (_NAMES != "nothing")[around].argmax(axis=-1)
     seen = np.take_along_axis(around, nearest[..., None], axis=-1)[..., 0]
     sights = _SIGHT_OF[seen, (nearest == 0).astype(int)]
-    return np.asarray(_CARRIED_OF[views[..., OWN_X, OWN_Y]] * len(_SIGHTS) + sights)
+    return np.asarray(_CARRIED_OF[views[..., AGENT_X, AGENT_Y]] * len(_SIGHTS) + sights)
 
 
 def bags_of_words() -> NDArray[np.float32]:
@@ -73,7 +75,7 @@ def bags_of_words() -> NDArray[np.float32]:
 
 @dataclass(frozen=True)
 class Scrambler:
-    """Captions that are as coarse as the true ones and as frequent, and say nothing of the view.
+    """Meaningless captions, with the same vocabulary and frequencies as the true ones.
 
     A hash of the view picks one from a sample of true captions, so a view always gets the same.
     """

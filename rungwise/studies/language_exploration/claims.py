@@ -21,7 +21,7 @@ _COMPARISONS = (
 )
 
 
-def judged_in(environment: str) -> Sequence[str]:
+def claim_metrics(environment: str) -> Sequence[str]:
     """A goal ends the episode, so there an agent that has learned more covers fewer cells."""
     return (_LEARNING,) if has_task(environment) else ("cells", "objects")
 
@@ -61,9 +61,9 @@ def _beats(
         metric=metric,
         test=Difference(higher=higher, lower=lower),
         preconditions=[beats_random(control, condition, metric)],
-        concerns=_judging(metric),
+        concerns=_applies_to(metric),
     )
 
 
-def _judging(metric: str) -> Callable[[Request], bool]:
-    return lambda request: metric in judged_in(request.settings.get("environment", PLAYGROUND))
+def _applies_to(metric: str) -> Callable[[Request], bool]:
+    return lambda request: metric in claim_metrics(request.settings.get("environment", PLAYGROUND))

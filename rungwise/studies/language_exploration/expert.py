@@ -34,7 +34,7 @@ from rungwise.studies.language_exploration.worlds import (
 
 def act(worlds: Worlds, views: Tiles) -> Indices:
     grids, is_free = worlds.grids, worlds.carried[:, None, None] == NOTHING
-    errands = (KIND == GOAL)[grids] | (IS_PORTABLE[grids] & ~worlds.touched & is_free)
+    goals_and_objects = (KIND == GOAL)[grids] | (IS_PORTABLE[grids] & ~worlds.touched & is_free)
     new_cells = (IS_WALKABLE & (KIND != LAVA))[grids] & ~worlds.visited
     actions = np.full(len(grids), WAIT)
     for world in np.flatnonzero(worlds.running):
@@ -45,7 +45,7 @@ def act(worlds: Worlds, views: Tiles) -> Indices:
             can_toggle(door, held) for door in grid[STATE[grid] == LOCKED]
         ):
             actions[world] = DROP
-        for targets in (errands, new_cells):
+        for targets in (goals_and_objects, new_cells):
             if actions[world] == WAIT:
                 actions[world] = _towards(targets[world], grid, (x, y, heading), held)
     return actions

@@ -12,14 +12,14 @@ from rungwise.policies.pretrained import Features
 from rungwise.rl.grids import Indices
 from rungwise.rl.networks import layer
 from rungwise.studies.language_exploration.captions import bags_of_words
-from rungwise.studies.language_exploration.worlds import OWN_X, OWN_Y, VIEW, Tiles
+from rungwise.studies.language_exploration.worlds import AGENT_X, AGENT_Y, VIEW, Tiles
 
 _TILE_CHANNELS, _IMAGES_AT_ONCE, _ENCODINGS_KEPT = 8, 64, 50_000
-_LEAST_SPREAD = 8  # of 255 levels, for a pixel that is constant in the sampled views
+_MIN_STD = 8  # of 255 levels, for a pixel that is constant in the sampled views
 
 
 class BonusInputs(NamedTuple):
-    """Both start with the views' own axes."""
+    """Both tensors have the same leading axes as the views."""
 
     inputs: Tensor  # for the modality's networks
     features: Tensor | None  # a pretrained encoder's, if the modality has one
@@ -29,7 +29,7 @@ class Modality(Protocol):
     def __call__(self, views: Tiles) -> BonusInputs: ...
 
     def network(self, width: int, outputs: int) -> nn.Module:
-        """A new one, which reads `BonusInputs.inputs`."""
+        """A new network that reads `BonusInputs.inputs`."""
 
 
 class TextInput:
@@ -61,12 +61,12 @@ class ImageInput:
         self.palette, self.noise, self.rng, self.encoder = palette, noise, rng, encoder
         self.encoded: dict[bytes, Features] = {}  # by the image's hash
         pixels = torch.from_numpy(self.patches(sampled)).flatten(-3).float()
-        self.mean, self.spread = pixels.mean(dim=0), pixels.std(dim=0).clamp(min=_LEAST_SPREAD)
+        self.mean, self.std = pixels.mean(dim=0), pixels.std(dim=0).clamp(min=_MIN_STD)
 
     def __call__(self, views: Tiles) -> BonusInputs:
         patches = self.patches(views)
         pixels = torch.from_numpy(patches).flatten(-3).float()
-        inputs = pixels.sub_(self.mean).div_(self.spread).clamp_(-5, 5)
+        inputs = pixels.sub_(self.mean).div_(self.std).clamp_(-5, 5)
         if self.encoder is None:
             return BonusInputs(inputs, None)
         images = joined(patches.reshape(-1, *patches.shape[-5:]))
@@ -85,13 +85,15 @@ class ImageInput:
     def patches(self, views: Tiles) -> Tiles:
         """Each tile's image, (..., VIEW, VIEW, rows, columns, 3), mixed with fresh noise."""
         patches: Tiles = self.palette[0].take(views, axis=0)
-        patches[..., OWN_X, OWN_Y, :, :, :] = self.palette[1][views[..., OWN_X, OWN_Y]]
+        patches[..., AGENT_X, AGENT_Y, :, :, :] = self.palette[1][views[..., AGENT_X, AGENT_Y]]
         if not self.noise:
             return patches
-        static = np.asarray(self.rng.bit_generator.random_raw(patches.size // 8 + 1)).view(np.uint8)
+        noise_bytes = np.asarray(self.rng.bit_generator.random_raw(patches.size // 8 + 1)).view(
+            np.uint8
+        )
         share = round(256 * self.noise)
         mixed = patches * np.uint16(256 - share)
-        mixed += static[: patches.size].reshape(patches.shape) * np.uint16(share)
+        mixed += noise_bytes[: patches.size].reshape(patches.shape) * np.uint16(share)
         return (mixed >> 8).astype(np.uint8)
 
     def network(self, width: int, outputs: int) -> nn.Module:

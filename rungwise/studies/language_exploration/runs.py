@@ -24,8 +24,8 @@ from rungwise.studies.language_exploration.worlds import (
     Layouts,
     Tiles,
     Trajectories,
-    at_random,
     play,
+    random_policy,
 )
 
 # Of random play, from which the pixels' scales and the captions' frequencies are taken.
@@ -46,23 +46,23 @@ def run(
 ) -> Outcome:
     torch.manual_seed(seed)
     rng, modality_rng = np.random.default_rng(seed).spawn(2)
-    held_out = run_inputs.layouts.chosen(slice(settings.evaluation_layouts))
-    training = run_inputs.layouts.chosen(slice(settings.evaluation_layouts, None))
+    held_out = run_inputs.layouts.select(slice(settings.evaluation_layouts))
+    training = run_inputs.layouts.select(slice(settings.evaluation_layouts, None))
     has_goal = has_task(settings.environment)
 
     if method in ("expert", "random"):
-        act = expert.act if method == "expert" else at_random(rng)
-        metrics = _measured(play(held_out, act), has_goal)
+        act = expert.act if method == "expert" else random_policy(rng)
+        metrics = _metrics(play(held_out, act), has_goal)
         history = [metrics] * settings.updates
     else:
         bonus = _bonus(method, run_inputs, training, noise, settings, modality_rng)
         agent, history = Agent(bonus, settings), []
         for update in range(settings.updates):
-            starts = training.chosen(rng.integers(len(training.grids), size=settings.episodes))
+            starts = training.select(rng.integers(len(training.grids), size=settings.episodes))
             episodes = play(starts, agent.act)
             agent.learn(episodes, update / settings.updates)
-            history.append(_measured(episodes, has_goal))
-        metrics = _measured(play(held_out, agent.act), has_goal)
+            history.append(_metrics(episodes, has_goal))
+        metrics = _metrics(play(held_out, agent.act), has_goal)
 
     curves = {
         name: learning_curve([measured[name] for measured in history], settings.episodes)
@@ -83,7 +83,7 @@ def _bonus(
 ) -> Bonus | None:
     if modality_of(method) is None:
         return None
-    random_play = play(training.chosen(slice(SAMPLED_EPISODES)), at_random(rng))
+    random_play = play(training.select(slice(SAMPLED_EPISODES)), random_policy(rng))
     sampled = random_play.views[random_play.running]
     modality: Modality
     match modality_of(method):
@@ -92,8 +92,11 @@ def _bonus(
                 palette(settings.tile_px), noise, rng.choice(sampled, SAMPLED_VIEWS), rng
             )
         case "images":
-            tiles, few = palette(settings.image_tile_px), rng.choice(sampled, SAMPLED_VIEWS)
-            modality = ImageInput(tiles, noise, few, rng, run_inputs.image_encoder)
+            tiles, sampled_views = (
+                palette(settings.image_tile_px),
+                rng.choice(sampled, SAMPLED_VIEWS),
+            )
+            modality = ImageInput(tiles, noise, sampled_views, rng, run_inputs.image_encoder)
         case "scrambled":
             modality = TextInput(Scrambler.like(sampled, rng), None)
         case "captions":
@@ -103,7 +106,7 @@ def _bonus(
     return (Episodic if method.startswith("episodic") else Lifetime)(modality, settings.novelty)
 
 
-def _measured(episodes: Trajectories, has_goal: bool) -> dict[str, float]:
+def _metrics(episodes: Trajectories, has_goal: bool) -> dict[str, float]:
     final = episodes.final
     each = {"cells": final.visited.sum(axis=(1, 2)), "objects": final.objects, "doors": final.doors}
     if has_goal:

@@ -37,16 +37,22 @@ def run_inputs(step: Step[ExplorationSettings]) -> "RunInputs":
     from rungwise.studies.language_exploration.runs import RunInputs
     from rungwise.studies.language_exploration.worlds import VIEW, Layouts
 
-    laid_out, encodings, settings = step.inputs["layouts"], step.inputs["encodings"], step.settings
-    arrays = load_file(laid_out.path(_ARRAYS_FILE))
-    layouts = Layouts(arrays["grids"], arrays["poses"], **laid_out.read_json(_FACTS_FILE))
+    stored_layouts, encodings, settings = (
+        step.inputs["layouts"],
+        step.inputs["encodings"],
+        step.settings,
+    )
+    arrays = load_file(stored_layouts.path(_ARRAYS_FILE))
+    layouts = Layouts(arrays["grids"], arrays["poses"], **stored_layouts.read_json(_FACTS_FILE))
     match encodings.read_json(_FACTS_FILE):
         case {"sentences": _}:
             return RunInputs(layouts, sentences=load_file(encodings.path(_ARRAYS_FILE))["captions"])
         case {"images": revision}:
             frame_px = VIEW * settings.image_tile_px
-            cue = EmbeddingSettings(video_encoder=settings.image_encoder, frame_px=frame_px)
-            return RunInputs(layouts, image_encoder=VideoEncoder(cue, revision, step.resources))
+            embedding = EmbeddingSettings(video_encoder=settings.image_encoder, frame_px=frame_px)
+            return RunInputs(
+                layouts, image_encoder=VideoEncoder(embedding, revision, step.resources)
+            )
     return RunInputs(layouts)
 
 

@@ -32,7 +32,7 @@ IS_WALKABLE = ~IS_OPAQUE & ~IS_PORTABLE
 ACTIONS = LEFT, RIGHT, FORWARD, PICK_UP, DROP, TOGGLE, WAIT = range(7)
 HEADINGS = ((1, 0), (0, 1), (-1, 0), (0, -1))
 VIEW = 7
-OWN_X, OWN_Y = VIEW // 2, VIEW - 1
+AGENT_X, AGENT_Y = VIEW // 2, VIEW - 1
 
 
 class Layouts(NamedTuple):
@@ -43,7 +43,7 @@ class Layouts(NamedTuple):
     sees_through_walls: bool
     max_steps: int
 
-    def chosen(self, rows: Indices | slice) -> "Layouts":
+    def select(self, rows: Indices | slice) -> "Layouts":
         return self._replace(grids=self.grids[rows], poses=self.poses[rows])
 
 
@@ -59,7 +59,7 @@ class Worlds(NamedTuple):
 
 
 class Trajectories(NamedTuple):
-    """One in each world. Time is the first axis, and runs until the last of them has ended."""
+    """One episode in each world. Time is the first axis, padded to the longest episode."""
 
     views: Tiles  # (steps + 1, worlds, VIEW, VIEW)
     actions: Indices  # (steps, worlds)
@@ -73,7 +73,7 @@ Actor = Callable[[Worlds, Tiles], Indices]
 
 def play(layouts: Layouts, act: Actor) -> Trajectories:
     worlds = _start(layouts)
-    views, running = [_look(worlds, layouts.sees_through_walls)], [worlds.running.copy()]
+    views, running = [_observe(worlds, layouts.sees_through_walls)], [worlds.running.copy()]
     actions, rewards = [], []
     while worlds.running.any():
         actions.append(act(worlds, views[-1]))
@@ -81,14 +81,14 @@ def play(layouts: Layouts, act: Actor) -> Trajectories:
         rewards.append(arrived * (1 - 0.9 * (len(actions) / layouts.max_steps)))
         if len(actions) == layouts.max_steps:
             worlds.running[:] = False
-        views.append(_look(worlds, layouts.sees_through_walls))
+        views.append(_observe(worlds, layouts.sees_through_walls))
         running.append(worlds.running.copy())
     return Trajectories(
         np.array(views), np.array(actions), np.array(rewards), np.array(running), worlds
     )
 
 
-def at_random(rng: np.random.Generator) -> Actor:
+def random_policy(rng: np.random.Generator) -> Actor:
     return lambda worlds, views: rng.integers(len(ACTIONS), size=len(views))
 
 
@@ -140,37 +140,37 @@ def can_toggle(door: int, held: int) -> bool:
 
 
 @compiled
-def _look(worlds: Worlds, sees_through_walls: bool) -> Tiles:
+def _observe(worlds: Worlds, sees_through_walls: bool) -> Tiles:
     grids, poses, carried = worlds.grids, worlds.poses, worlds.carried
     count, width, height = grids.shape
-    views, lit = np.empty((count, VIEW, VIEW), np.uint8), np.empty((VIEW, VIEW), np.bool_)
+    views, visible = np.empty((count, VIEW, VIEW), np.uint8), np.empty((VIEW, VIEW), np.bool_)
     for world in range(count):
         dx, dy = HEADINGS[poses[world, 2]]
         for column in range(VIEW):
             for row in range(VIEW):
-                right, ahead = column - OWN_X, OWN_Y - row
+                right, ahead = column - AGENT_X, AGENT_Y - row
                 x = poses[world, 0] + ahead * dx - right * dy
                 y = poses[world, 1] + ahead * dy + right * dx
                 is_inside = 0 <= x < width and 0 <= y < height
                 views[world, column, row] = grids[world, x, y] if is_inside else OUTSIDE
         if not sees_through_walls:
-            _hide(views[world], lit)
-        views[world, OWN_X, OWN_Y] = carried[world]
+            _occlude(views[world], visible)
+        views[world, AGENT_X, AGENT_Y] = carried[world]
     return views
 
 
 @compiled
-def _hide(view: Tiles, lit: Flags) -> None:
+def _occlude(view: Tiles, visible: Flags) -> None:
     """Light spreads from the agent along each row, both ways, and on to the next row."""
-    lit[:] = False
-    lit[OWN_X, OWN_Y] = True
-    for row in range(OWN_Y, -1, -1):
+    visible[:] = False
+    visible[AGENT_X, AGENT_Y] = True
+    for row in range(AGENT_Y, -1, -1):
         for first, last, side in ((0, VIEW - 1, 1), (VIEW - 1, 0, -1)):
             for column in range(first, last, side):
-                if lit[column, row] and not IS_OPAQUE[view[column, row]]:
-                    lit[column + side, row] = True
+                if visible[column, row] and not IS_OPAQUE[view[column, row]]:
+                    visible[column + side, row] = True
                     if row:
-                        lit[column, row - 1] = lit[column + side, row - 1] = True
+                        visible[column, row - 1] = visible[column + side, row - 1] = True
         for column in range(VIEW):
-            if not lit[column, row]:
+            if not visible[column, row]:
                 view[column, row] = UNSEEN

@@ -1,6 +1,6 @@
 """Melting Pot's protocol: does self-play predict returns with unfamiliar co-players?
 
-The test is in `protocol.py`, and the games with their scenarios are in `built_in.py`.
+The test is in `protocol.py`, and the games with their scenarios are in `built_in/`.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -18,17 +18,17 @@ from rungwise.rl.networks import ActorCritic, log_probs_and_entropies
 from rungwise.rl.ppo import PPO, ActionEvaluation, RolloutBatch, generalized_advantages
 from rungwise.studies.melting_pot.settings import MeltingPotSettings
 from rungwise.studies.melting_pot.spaces import SpaceAdapter
-from rungwise.studies.melting_pot.substrate import Act
-from rungwise.studies.melting_pot.vector_env import Playing
+from rungwise.studies.melting_pot.substrate import PolicyFn
+from rungwise.studies.melting_pot.vector_env import ActiveMask
 
-# Plays a batch of episodes with these in some seats, by number, and any bots in the rest.
-PlayWith = Callable[[Mapping[int, Act]], tuple[Rewards, Playing]]
+# Plays a batch of episodes with the given policies, by seat index, and with bots in other seats.
+RolloutFn = Callable[[Mapping[int, PolicyFn]], tuple[Rewards, ActiveMask]]
 
 
 class Learner:
     def __init__(self, adapter: SpaceAdapter, settings: MeltingPotSettings) -> None:
         self.adapter = adapter
-        self.network = ActorCritic(len(adapter.scales), adapter.exists.size, settings.width)
+        self.network = ActorCritic(len(adapter.scales), adapter.valid_choices.size, settings.width)
         self.ppo = PPO(self.network.parameters(), settings.ppo)
         self.mean_square_reward, self.updates = 0.0, 0
         # Views of the actor's weights. On batches this small, torch's overhead is most of a step.
@@ -56,7 +56,7 @@ class Learner:
         return ActionEvaluation(log_probs.sum(dim=-1), entropies.sum(dim=-1), values)
 
     def learn(
-        self, recorders: Sequence["Recorder"], rewards: Rewards, acted: Playing, progress: float
+        self, recorders: Sequence["Recorder"], rewards: Rewards, acted: ActiveMask, progress: float
     ) -> None:
         """`rewards` and `acted` are (steps, episodes, recorders)."""
         if not acted.any():
@@ -68,15 +68,15 @@ class Learner:
             for name in recorders[0].recorded
         }
         with torch.no_grad():
-            then = self.evaluate_actions(inputs)
+            before_update = self.evaluate_actions(inputs)
         is_step = torch.from_numpy(acted)
         values = torch.zeros(len(acted) + 1, *acted.shape[1:])
-        values[:-1][is_step] = then.values
+        values[:-1][is_step] = before_update.values
         ends = torch.cat([~is_step[1:], torch.ones_like(is_step[:1])])
         advantages, returns = generalized_advantages(
             self._scaled(rewards), values, ends, self.ppo.settings
         )
-        batch = RolloutBatch(inputs, then.log_probs, advantages[is_step], returns[is_step])
+        batch = RolloutBatch(inputs, before_update.log_probs, advantages[is_step], returns[is_step])
         self.ppo.update(batch, self.evaluate_actions, progress)
 
     def _scaled(self, rewards: Rewards) -> Tensor:
@@ -104,7 +104,7 @@ class Recorder:
 
 
 def train(
-    learners: Mapping[int, Learner], play_with: PlayWith, updates: int, *, share_reward: bool
+    learners: Mapping[int, Learner], rollout: RolloutFn, updates: int, *, share_reward: bool
 ) -> list[float]:
     """Trains learners in their seats, and returns their mean return before each update.
 
@@ -113,13 +113,16 @@ def train(
     curve = []
     for update in range(updates):
         recorders = {seat: Recorder(learner) for seat, learner in learners.items()}
-        rewards, acted = play_with(recorders)
+        rewards, acted = rollout(recorders)
         mean = rewards[..., list(learners)].mean(axis=-1, keepdims=True)
-        used = np.broadcast_to(mean, rewards.shape) if share_reward else rewards
+        training_rewards = np.broadcast_to(mean, rewards.shape) if share_reward else rewards
         for learner in dict.fromkeys(learners.values()):
-            own = [seat for seat in learners if learners[seat] is learner]
+            seats = [seat for seat in learners if learners[seat] is learner]
             learner.learn(
-                [recorders[seat] for seat in own], used[..., own], acted[..., own], update / updates
+                [recorders[seat] for seat in seats],
+                training_rewards[..., seats],
+                acted[..., seats],
+                update / updates,
             )
         curve.append(float(mean.sum(axis=0).mean()))
     return curve

@@ -17,9 +17,9 @@ from rungwise.rl.games import Rewards, equality
 from rungwise.rl.grids import Floats
 from rungwise.studies.melting_pot.settings import MeltingPotSettings
 from rungwise.studies.melting_pot.spaces import SpaceAdapter
-from rungwise.studies.melting_pot.substrate import SELF_PLAY, Act, Bot, Scenario, Substrate
+from rungwise.studies.melting_pot.substrate import SELF_PLAY, Bot, PolicyFn, Scenario, Substrate
 from rungwise.studies.melting_pot.vector_env import (
-    Playing,
+    ActiveMask,
     VectorEnv,
     make_vector_env,
     play,
@@ -27,11 +27,11 @@ from rungwise.studies.melting_pot.vector_env import (
 )
 
 Population = Mapping[str, Sequence[Bot]]  # by role
-SCALE_BATCHES = 4  # a scale's error is in every score, so it rests on more episodes than they do
+SCALE_BATCHES = 4  # the range's error affects every score, so it is measured on more episodes
 
 
 class ReturnRange(BaseModel):
-    """The least and the most that a script earns in a scenario's focal seats."""
+    """The worst and best mean return of any scripted population in a scenario's focal seats."""
 
     worst: float
     best: float
@@ -56,23 +56,23 @@ class Evaluator:
         self.scenarios: dict[str, Scenario] = {SELF_PLAY: {}, **substrate.scenarios}
 
     def focal_roles(self, scenario: Scenario) -> dict[int, str]:
-        """By the seat's number."""
+        """The role of each focal seat, by the seat's index."""
         return {n: seat.role for n, seat in enumerate(self.seats) if seat.agent not in scenario}
 
     def vector_env(self, count: int) -> "closing[VectorEnv]":
         return closing(make_vector_env(self.substrate, self.seats, count, self.rng))
 
     def play(
-        self, envs: VectorEnv, scenario: Scenario, focal: Mapping[int, Act]
-    ) -> tuple[Rewards, Playing]:
-        acts = [
+        self, envs: VectorEnv, scenario: Scenario, focal: Mapping[int, PolicyFn]
+    ) -> tuple[Rewards, ActiveMask]:
+        policies = [
             focal[n] if n in focal else SampledPolicy(scenario[seat.agent], self._seed())
             for n, seat in enumerate(self.seats)
         ]
-        return play(envs, acts, self.settings.max_steps, self.rng)
+        return play(envs, policies, self.settings.max_steps, self.rng)
 
-    def returns(self, scenario: Scenario, focal: Mapping[int, Act]) -> Floats:
-        """(episodes, seats)"""
+    def returns(self, scenario: Scenario, focal: Mapping[int, PolicyFn]) -> Floats:
+        """The (episodes, seats) returns of a batch of test episodes."""
         with self.vector_env(self.settings.test_episodes) as envs:
             return np.asarray(self.play(envs, scenario, focal)[0].sum(axis=0, dtype=float))
 
@@ -99,7 +99,7 @@ class Evaluator:
     def scripts(self, scenario: Scenario) -> list[Population]:
         """Every way to give each focal role to one of its bots or to random play (listed first)."""
         roles = list(dict.fromkeys(self.focal_roles(scenario).values()))
-        options = ([self.adapters[r].at_random, *self.substrate.bots_for(r)] for r in roles)
+        options = ([self.adapters[r].random_policy, *self.substrate.bots_for(r)] for r in roles)
         return [
             {role: [bot] for role, bot in zip(roles, bots, strict=True)}
             for bots in product(*options)
@@ -120,17 +120,17 @@ class SampledPolicy:
     """Draws a policy from a pool for each episode. The same pool and seed give the same draws."""
 
     def __init__(self, pool: Sequence[Bot], seed: int) -> None:
-        self.acts: list[Act] = [bot() if isinstance(bot, type) else bot for bot in pool]
+        self.policies: list[PolicyFn] = [bot() if isinstance(bot, type) else bot for bot in pool]
         self.seed = seed
         self.drawn: list[int] = []
 
     def __call__(self, observations: Any, rng: Generator) -> Any:
         count = len(observations)
-        # Every member sees every episode, so that one who remembers finds its rows in place.
-        proposals = [act(observations, rng) for act in self.acts]
-        for act, actions in zip(self.acts, proposals, strict=True):
+        # Every policy acts in every episode, so that the rows of one with memory stay aligned.
+        proposals = [policy(observations, rng) for policy in self.policies]
+        for policy, actions in zip(self.policies, proposals, strict=True):
             if not hasattr(actions, "__len__") or len(actions) != count:
-                name = getattr(act, "__name__", type(act).__name__)
+                name = getattr(policy, "__name__", type(policy).__name__)
                 raise ValueError(f"The bot {name} must return an action for each observation.")
         if len(proposals) == 1:
             return proposals[0]

@@ -28,7 +28,7 @@ _AVERAGED = ("normalised_return", "focal_return", "background_return", "backgrou
 
 
 def scales_of(substrate: Substrate, settings: MeltingPotSettings) -> dict[str, ReturnRange]:
-    """From episodes of their own, so that `expert` is not tested on those that chose it."""
+    """Each scenario's range of returns, from other episodes than those `expert` is tested on."""
     evaluator = Evaluator(substrate, settings, np.random.default_rng(seed_from("scales")))
     return {name: evaluator.scale(scenario) for name, scenario in evaluator.scenarios.items()}
 
@@ -88,8 +88,8 @@ def _trained(
         by_role = {role: learners[seat] for seat, role in roles.items()}
         learners = {seat: by_role[role] for seat, role in roles.items()}
     with evaluator.vector_env(settings.episodes) as envs:
-        play_with = partial(evaluator.play, envs, scenario)
-        return learners, train(learners, play_with, settings.updates, share_reward=share_reward)
+        rollout = partial(evaluator.play, envs, scenario)
+        return learners, train(learners, rollout, settings.updates, share_reward=share_reward)
 
 
 def _by_role(evaluator: Evaluator, learners: Mapping[int, "Learner"]) -> Population:

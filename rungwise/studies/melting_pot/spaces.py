@@ -13,7 +13,7 @@ from rungwise.studies.melting_pot.vector_env import Masked, Seat
 
 
 class SpaceAdapter:
-    """An action has parts, and each part is one of a few values."""
+    """Flattens observations, and splits an action into parts that each take one of a few values."""
 
     def __init__(self, seat: Seat, action_levels: int) -> None:
         self.observation_space, self.action_space = seat.observation_space, seat.action_space
@@ -22,12 +22,14 @@ class SpaceAdapter:
             raise TypeError(
                 f"A learner needs observations of a fixed size, not {self.observation_space}."
             )
-        # Pixels come down to 1. Some environments give the largest float for no bound.
-        reach = np.maximum(np.abs(flat.low.astype(float)), np.abs(flat.high.astype(float)))
-        self.scales = 1 / np.where((reach > 1) & (reach < 1e6), reach, 1).astype(np.float32)
+        # Scales bounded values, such as pixels, to 1. A huge bound usually means none.
+        magnitude = np.maximum(np.abs(flat.low.astype(float)), np.abs(flat.high.astype(float)))
+        self.scales = 1 / np.where((magnitude > 1) & (magnitude < 1e6), magnitude, 1).astype(
+            np.float32
+        )
         self.values = list(_values_of_parts(self.action_space, action_levels))
         counts = np.array([len(values) for values in self.values])
-        self.exists = np.arange(counts.max()) < counts[:, None]  # (parts, choices)
+        self.valid_choices = np.arange(counts.max()) < counts[:, None]  # (parts, choices)
 
     def features(self, observations: Any) -> NDArray[np.float32]:
         if not isinstance(self.observation_space, spaces.Box):
@@ -46,7 +48,7 @@ class SpaceAdapter:
             return np.array([[each["action_mask"]] for each in observations], bool)
         if isinstance(observations, Masked) and isinstance(self.action_space, spaces.Discrete):
             return observations.masks[:, None]
-        return self.exists[None].repeat(len(observations), axis=0)
+        return self.valid_choices[None].repeat(len(observations), axis=0)
 
     def actions(self, choices: Indices) -> Any:
         """From (observations, parts) to the environment's own actions."""
@@ -55,7 +57,7 @@ class SpaceAdapter:
         picked = ((v[c] for v, c in zip(self.values, row, strict=True)) for row in choices)
         return [_assembled(self.action_space, parts) for parts in picked]
 
-    def at_random(self, observations: Any, rng: Generator) -> Any:
+    def random_policy(self, observations: Any, rng: Generator) -> Any:
         allowed = self.allowed(observations)
         return self.actions((allowed + rng.random(allowed.shape)).argmax(axis=-1))
 

@@ -9,15 +9,15 @@ if TYPE_CHECKING:
     from numpy.random import Generator
     from pettingzoo import ParallelEnv
 
-    from rungwise.rl.games import Games
+    from rungwise.rl.games import BatchedGame
 
 BUILT_IN = ("harvest", "cleanup", "hands", "lookout")
 SELF_PLAY, UNIVERSALISATION = "self-play", "universalisation"
 
-# From one seat's observation in each of several episodes to its action in each.
-Act = Callable[[Any, "Generator"], Any]
-# A bot that remembers is a class. It is made afresh for each seat when the episodes start.
-Bot = Act | type
+# Takes one player's observation in each of several episodes, and returns an action for each.
+PolicyFn = Callable[[Any, "Generator"], Any]
+# A bot with memory is a class. Each seat gets a new instance when the episodes start.
+Bot = PolicyFn | type
 # The bots that may take each background seat, by the agent's name. The other seats are focal.
 Scenario = Mapping[str, Sequence[Bot]]
 
@@ -28,14 +28,16 @@ class Substrate:
     scenarios: Mapping[str, Scenario]
     # By agent. Unless it is given here, the role of `forager_2` is `forager`.
     roles: Mapping[str, str] = field(default_factory=dict)
-    # The same game, from a number of copies and a seed, where its rules can step them at once.
-    games: Callable[[int, int], "Games"] | None = None
+    # Optional and faster: makes a batched version of the game from a number of copies and a seed.
+    games: Callable[[int, int], "BatchedGame"] | None = None
 
     def __post_init__(self) -> None:
         if not callable(self.environment):
-            raise TypeError("`environment` must be a function that makes one, not the thing made.")
+            raise TypeError("`environment` must be a function that returns the environment.")
         if not self.scenarios or {SELF_PLAY, UNIVERSALISATION} & set(self.scenarios):
-            raise ValueError(f"Give scenarios, named neither {SELF_PLAY} nor {UNIVERSALISATION}.")
+            raise ValueError(
+                f"Give at least one scenario. None may be named {SELF_PLAY} or {UNIVERSALISATION}."
+            )
         for name, scenario in self.scenarios.items():
             pools = scenario.values()
             if not pools or not all(
@@ -49,7 +51,7 @@ class Substrate:
         return self.roles.get(agent, re.sub(r"_?\d+$", "", str(agent)))
 
     def bots_for(self, role: str) -> list[Bot]:
-        """Those that play the role in any scenario."""
+        """The bots that play the role in any scenario."""
         seats = (seat for scenario in self.scenarios.values() for seat in scenario.items())
         bots = (bot for agent, pool in seats if self.role_of(agent) == role for bot in pool)
         return list(dict.fromkeys(bots))

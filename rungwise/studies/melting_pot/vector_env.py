@@ -9,11 +9,11 @@ from gymnasium.spaces import Space
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from rungwise.rl.games import Games, Rewards
-from rungwise.studies.melting_pot.substrate import Act, Substrate
+from rungwise.rl.games import BatchedGame, Rewards
+from rungwise.studies.melting_pot.substrate import PolicyFn, Substrate
 
-Playing = NDArray[np.bool_]  # (episodes, seats)
-BySeat = Sequence[Any]  # and in each, an observation or an action for each episode
+ActiveMask = NDArray[np.bool_]  # (episodes, seats)
+BySeat = Sequence[Any]  # for each seat, an observation or an action for each episode
 
 
 @dataclass(frozen=True)
@@ -69,9 +69,9 @@ def seats_of(substrate: Substrate) -> list[Seat]:
 
 
 class VectorEnv(Protocol):
-    def reset(self) -> tuple[BySeat, Playing]: ...
+    def reset(self) -> tuple[BySeat, ActiveMask]: ...
 
-    def step(self, actions: BySeat) -> tuple[BySeat, Rewards, Playing]: ...
+    def step(self, actions: BySeat) -> tuple[BySeat, Rewards, ActiveMask]: ...
 
     def close(self) -> None: ...
 
@@ -85,24 +85,24 @@ def make_vector_env(
 
 
 def play(
-    envs: VectorEnv, acts: Sequence[Act], max_steps: int, rng: Generator
-) -> tuple[Rewards, Playing]:
+    envs: VectorEnv, policies: Sequence[PolicyFn], max_steps: int, rng: Generator
+) -> tuple[Rewards, ActiveMask]:
     """One episode in each copy: the rewards, and who acted, as (steps, episodes, seats)."""
-    observations, playing = envs.reset()
+    observations, active = envs.reset()
     rewards: list[Rewards] = []
     acted = []
-    while playing.any() and len(rewards) < max_steps:
-        acted.append(playing)
-        actions = [act(seen, rng) for act, seen in zip(acts, observations, strict=True)]
-        observations, step_rewards, playing = envs.step(actions)
+    while active.any() and len(rewards) < max_steps:
+        acted.append(active)
+        actions = [policy(obs, rng) for policy, obs in zip(policies, observations, strict=True)]
+        observations, step_rewards, active = envs.step(actions)
         rewards.append(step_rewards)
     return np.stack(rewards), np.stack(acted)
 
 
 class PettingZooVectorEnv:
-    """PettingZoo environments. Agents may come and go, and episodes may differ in length.
+    """PettingZoo environments. Agents may join late or leave early, and episode lengths may vary.
 
-    A seat whose agent is away is shown its last observation, and its action is dropped.
+    The policy of an absent agent gets its last observation, and its action is ignored.
     """
 
     def __init__(self, environments: Sequence[Any], seats: Sequence[Seat], rng: Generator) -> None:
@@ -110,36 +110,36 @@ class PettingZooVectorEnv:
         self.agents = [seat.agent for seat in seats]
         for seat in seats:
             seat.observation_space.seed(0)
-        self.before_arrival = {seat.agent: seat.observation_space.sample() for seat in seats}
+        self.placeholders = {seat.agent: seat.observation_space.sample() for seat in seats}
 
-    def reset(self) -> tuple[BySeat, Playing]:
+    def reset(self) -> tuple[BySeat, ActiveMask]:
         starts = [each.reset(seed=int(self.rng.integers(2**31))) for each in self.environments]
-        self.seen = [self.before_arrival | seen for seen, _ in starts]
+        self.obs = [self.placeholders | obs for obs, _ in starts]
         self.infos = [infos for _, infos in starts]
-        return self._observations(), self._playing()
+        return self._observations(), self._active()
 
-    def step(self, actions: BySeat) -> tuple[BySeat, Rewards, Playing]:
+    def step(self, actions: BySeat) -> tuple[BySeat, Rewards, ActiveMask]:
         by_agent = dict(zip(self.agents, actions, strict=True))
         rewards = np.zeros((len(self.environments), len(self.agents)), np.float32)
         for copy, environment in enumerate(self.environments):
             if present := environment.agents:
-                own = {agent: by_agent[agent][copy] for agent in present}
-                seen, step_rewards, _, _, self.infos[copy] = environment.step(own)
-                self.seen[copy] |= seen
+                env_actions = {agent: by_agent[agent][copy] for agent in present}
+                obs, step_rewards, _, _, self.infos[copy] = environment.step(env_actions)
+                self.obs[copy] |= obs
                 rewards[copy] = [step_rewards.get(agent, 0) for agent in self.agents]
         if not np.isfinite(rewards).all():
             raise ValueError("The environment gave a reward that is NaN or infinite.")
-        return self._observations(), rewards, self._playing()
+        return self._observations(), rewards, self._active()
 
     def close(self) -> None:
         for environment in self.environments:
             environment.close()
 
     def _observations(self) -> BySeat:
-        return [self._seen_by(agent) for agent in self.agents]
+        return [self._observations_of(agent) for agent in self.agents]
 
-    def _seen_by(self, agent: str) -> Any:
-        each = [seen[agent] for seen in self.seen]
+    def _observations_of(self, agent: str) -> Any:
+        each = [obs[agent] for obs in self.obs]
         is_nested = isinstance(each[0], dict | tuple)
         masks = [infos.get(agent, {}).get("action_mask") for infos in self.infos]
         if (some := next((mask for mask in masks if mask is not None), None)) is None:
@@ -148,27 +148,27 @@ class PettingZooVectorEnv:
         masked.masks = np.array([np.ones_like(some) if m is None else m for m in masks], bool)
         return masked
 
-    def _playing(self) -> Playing:
+    def _active(self) -> ActiveMask:
         return np.array([[a in each.agents for a in self.agents] for each in self.environments])
 
 
 class GameVectorEnv:
     """The built-in games, whose rules step every copy at once."""
 
-    def __init__(self, games: Games) -> None:
+    def __init__(self, games: BatchedGame) -> None:
         self.games = games
 
-    def reset(self) -> tuple[BySeat, Playing]:
+    def reset(self) -> tuple[BySeat, ActiveMask]:
         self.steps_left = self.games.steps
-        return list(self.games.reset().swapaxes(0, 1)), self._playing()
+        return list(self.games.reset().swapaxes(0, 1)), self._active()
 
-    def step(self, actions: BySeat) -> tuple[BySeat, Rewards, Playing]:
+    def step(self, actions: BySeat) -> tuple[BySeat, Rewards, ActiveMask]:
         observations, rewards = self.games.step(np.stack(actions, axis=1))
         self.steps_left -= 1
-        return list(observations.swapaxes(0, 1)), rewards, self._playing()
+        return list(observations.swapaxes(0, 1)), rewards, self._active()
 
     def close(self) -> None:
         pass
 
-    def _playing(self) -> Playing:
+    def _active(self) -> ActiveMask:
         return np.full((self.games.copies, self.games.players), self.steps_left > 0)

@@ -1,4 +1,4 @@
-"""The scripted demonstrator: it draws at a random speed, with pauses and an unsteady hand."""
+"""The scripted demonstrator: it draws at a random speed, with pauses and noise."""
 
 import numpy as np
 
@@ -76,7 +76,7 @@ def _upright_actions(drawing: Drawing, rng: np.random.Generator) -> Floats:
         pause_steps = 10 if is_last else rng.integers(11)
         shares = np.minimum(np.arange(steps + pause_steps) / (steps - 1), 1)
         if part.kind == "move":
-            targets = bezier(_bowed(part.points[0], part.points[1], rng), shares)
+            targets = bezier(_move_controls(part.points[0], part.points[1], rng), shares)
         else:
             targets = part.at(shares)
         tremor = rng.normal(0, 3, targets.shape).clip(-20, 20)
@@ -86,13 +86,13 @@ def _upright_actions(drawing: Drawing, rng: np.random.Generator) -> Floats:
     return np.vstack(pieces)
 
 
-def _bowed(start: Floats, end: Floats, rng: np.random.Generator) -> Floats:
-    """The controls of a move: a Bézier curve that strays a little from the straight line."""
+def _move_controls(start: Floats, end: Floats, rng: np.random.Generator) -> Floats:
+    """The control points of a pen-up move: a Bézier curve close to the straight line."""
     chord = end - start
     distance_px = np.hypot(*chord)
     sideways = np.array([-chord[1], chord[0]]) / max(distance_px, 1e-9)
-    pushes = rng.uniform(-1, 1, (2, 1)) * min(0.3 * distance_px, 100)
-    controls = start + np.array([[0.33], [0.67]]) * chord + pushes * sideways
+    offsets = rng.uniform(-1, 1, (2, 1)) * min(0.3 * distance_px, 100)
+    controls = start + np.array([[0.33], [0.67]]) * chord + offsets * sideways
     return np.vstack([start, controls.clip(BOARD_LOW_PX, BOARD_HIGH_PX), end])
 
 
@@ -101,6 +101,6 @@ def _approach(start: Floats, goal: Floats, rng: np.random.Generator) -> Floats:
     steps = rng.integers(5, 21)
     actions = np.zeros((steps + 100, 3))
     shares = np.minimum(np.arange(steps + 100) / (steps - 1), 1)
-    actions[:, :2] = bezier(_bowed(start, goal, rng), shares)
+    actions[:, :2] = bezier(_move_controls(start, goal, rng), shares)
     distances_px = np.hypot(*(canvas.trace(start, actions)[:, :2] - goal).T)
     return actions[: np.argmax(distances_px <= 5)]

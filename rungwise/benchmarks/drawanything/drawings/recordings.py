@@ -106,7 +106,7 @@ def check_recordings(files: Sequence[Path]) -> CheckReport:
     return CheckReport("drawings", counts, findings)
 
 
-def traced(name: str, episode: Trajectory) -> Drawing:
+def drawing_of(name: str, episode: Trajectory) -> Drawing:
     """The strokes that a demonstration drew, on the upright board."""
     pens = episode.pens()
     runs = np.split(pens, np.flatnonzero(np.diff(pens[:, 4])) + 1)

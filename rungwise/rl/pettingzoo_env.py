@@ -7,17 +7,17 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from pettingzoo import ParallelEnv
 
-from rungwise.rl.games import Games
+from rungwise.rl.games import BatchedGame
 
 ByAgent = dict[str, Any]
 
 
-class ParallelGame(ParallelEnv):  # type: ignore[misc]
-    """`ParallelGame(Commons(HARVEST, copies=1, seed=0))`. Observations must lie from 0 to 1."""
+class PettingZooEnv(ParallelEnv):  # type: ignore[misc]
+    """`PettingZooEnv(Commons(HARVEST, copies=1, seed=0))`. Observations must lie from 0 to 1."""
 
     render_mode = None
 
-    def __init__(self, game: Games, agents: Sequence[str] = ()) -> None:
+    def __init__(self, game: BatchedGame, agents: Sequence[str] = ()) -> None:
         if game.copies != 1:
             raise ValueError(f"An environment is one copy of a game, not {game.copies}.")
         self.game, self.steps_left = game, 0
@@ -45,7 +45,7 @@ class ParallelGame(ParallelEnv):  # type: ignore[misc]
         self, actions: Mapping[str, int]
     ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         if not (agents := self.agents):
-            raise RuntimeError("No episode is under way: call reset().")
+            raise RuntimeError("No episode is running: call reset().")
         observations, rewards = self.game.step(np.array([[actions[name] for name in agents]]))
         self.steps_left -= 1
         if not self.steps_left:

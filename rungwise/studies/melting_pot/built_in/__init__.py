@@ -9,16 +9,20 @@ from numpy.random import Generator
 from rungwise.rl import commons
 from rungwise.rl.commons import APPLE, PLAYER, SIGHT, WALL, WASTE, Commons
 from rungwise.rl.commons_bots import cleaner, free_rider, greedy, restrained
-from rungwise.rl.games import Games, Observations
+from rungwise.rl.games import BatchedGame, Observations
 from rungwise.rl.grids import Indices
-from rungwise.rl.parallel import ParallelGame
-from rungwise.studies.melting_pot.rock_paper_scissors import RockPaperScissors, counter, stubborn
-from rungwise.studies.melting_pot.signalling import (
+from rungwise.rl.pettingzoo_env import PettingZooEnv
+from rungwise.studies.melting_pot.built_in.rock_paper_scissors import (
+    RockPaperScissors,
+    best_response,
+    repeater,
+)
+from rungwise.studies.melting_pot.built_in.signalling import (
     AGENTS,
-    RandomCodeLookout,
+    RandomConventionSender,
     Signalling,
-    code_learner,
-    fixed_code,
+    adaptive_receiver,
+    fixed_convention,
 )
 from rungwise.studies.melting_pot.substrate import Bot, Scenario, Substrate
 
@@ -53,51 +57,53 @@ class Reciprocator:
 
 
 def _substrate(
-    games: Callable[[int, int], Games], scenarios: dict[str, Scenario], agents: Sequence[str] = ()
+    games: Callable[[int, int], BatchedGame],
+    scenarios: dict[str, Scenario],
+    agents: Sequence[str] = (),
 ) -> Substrate:
     return Substrate(
-        environment=lambda: ParallelGame(games(1, 0), agents), games=games, scenarios=scenarios
+        environment=lambda: PettingZooEnv(games(1, 0), agents), games=games, scenarios=scenarios
     )
 
 
-def _one(*bots: Bot) -> Scenario:
+def _one_bot(*bots: Bot) -> Scenario:
     return {"player_3": bots}
 
 
-def _three(*bots: Bot) -> Scenario:
+def _three_bots(*bots: Bot) -> Scenario:
     return dict.fromkeys(("player_1", "player_2", "player_3"), bots)
 
 
 HARVEST = _substrate(
     partial(Commons, commons.HARVEST),
     {
-        "greedy-guest": _one(greedy),
-        "restrained-guest": _one(restrained),
-        "restrained-hosts": _three(restrained),
+        "greedy-guest": _one_bot(greedy),
+        "restrained-guest": _one_bot(restrained),
+        "restrained-hosts": _three_bots(restrained),
     },
 )
 CLEANUP = _substrate(
     partial(Commons, commons.CLEANUP),
     {
-        "free-riding-guest": _one(free_rider),
-        "reciprocating-guest": _one(Reciprocator),
-        "working-hosts": _three(cleaner, Alternator),
+        "free-riding-guest": _one_bot(free_rider),
+        "reciprocating-guest": _one_bot(Reciprocator),
+        "working-hosts": _three_bots(cleaner, Alternator),
     },
 )
 HANDS = _substrate(
     RockPaperScissors,
     {
-        "countering-guest": _one(counter),
-        "countering-hosts": _three(counter),
-        "stubborn-hosts": _three(stubborn),
+        "countering-guest": _one_bot(best_response),
+        "countering-hosts": _three_bots(best_response),
+        "stubborn-hosts": _three_bots(repeater),
     },
 )
 LOOKOUT = _substrate(
     Signalling,
     {
-        "foreign-lookout": {"lookout_0": [RandomCodeLookout]},
-        "note-taking-forager": {"forager_1": [code_learner]},
-        "literal-hosts": {"lookout_0": [fixed_code], "forager_1": [fixed_code]},
+        "foreign-lookout": {"lookout_0": [RandomConventionSender]},
+        "note-taking-forager": {"forager_1": [adaptive_receiver]},
+        "literal-hosts": {"lookout_0": [fixed_convention], "forager_1": [fixed_convention]},
     },
     AGENTS,
 )

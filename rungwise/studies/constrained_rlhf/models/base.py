@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from rungwise.studies.constrained_rlhf.dialogues import Dialogue
-from rungwise.studies.constrained_rlhf.settings import Pretraining
+from rungwise.studies.constrained_rlhf.settings import PretrainingSettings
 
 
 class LanguageModel(nn.Module, ABC):
@@ -51,7 +51,9 @@ class LanguageModel(nn.Module, ABC):
         return ends.cumsum(dim=1) == ends
 
 
-def pretrain(model: LanguageModel, dialogues: Sequence[Dialogue], settings: Pretraining) -> None:
+def pretrain(
+    model: LanguageModel, dialogues: Sequence[Dialogue], settings: PretrainingSettings
+) -> None:
     """Next-token prediction of replies, some of which follow another dialogue's context."""
     prompts = model.prompts([dialogue.context for dialogue in dialogues])
     encoded = [torch.tensor([*model.encode(dialogue.reply), model.end]) for dialogue in dialogues]
@@ -60,11 +62,11 @@ def pretrain(model: LanguageModel, dialogues: Sequence[Dialogue], settings: Pret
     for step in range(settings.steps):
         optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 - step / settings.steps)
         rows, others = torch.randint(len(dialogues), (2, settings.batch_size))
-        is_stray = torch.rand(settings.batch_size) < settings.stray_share
-        wanted = replies[torch.where(is_stray, others, rows)]
-        logits, _ = model(prompts[rows], wanted)
-        mask = model.token_mask(wanted)
+        is_mismatched = torch.rand(settings.batch_size) < settings.stray_share
+        targets = replies[torch.where(is_mismatched, others, rows)]
+        logits, _ = model(prompts[rows], targets)
+        mask = model.token_mask(targets)
         optimizer.zero_grad()
-        torch.autograd.backward(nn.functional.cross_entropy(logits[mask], wanted[mask]))
+        torch.autograd.backward(nn.functional.cross_entropy(logits[mask], targets[mask]))
         optimizer.step()
     optimizer.zero_grad()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from rungwise.language.local.text import explaining
-from rungwise.studies.constrained_rlhf.language_model import LanguageModel
+from rungwise.studies.constrained_rlhf.models.base import LanguageModel
 
 _PADDING = -1  # in prompts, on the left
 

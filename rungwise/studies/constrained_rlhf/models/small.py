@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from rungwise.studies.constrained_rlhf.dialogues import words_in
-from rungwise.studies.constrained_rlhf.language_model import LanguageModel
+from rungwise.studies.constrained_rlhf.models.base import LanguageModel
 
 WORDS_FILE, WEIGHTS_FILE = "words.json", "weights.safetensors"
 _WINDOW, _EMBEDDING = 3, 24
