@@ -5,7 +5,9 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from rungwise.benchmarks.gym import BENCHMARK as GYM
 from rungwise.core.errors import InputError
@@ -215,3 +217,27 @@ def test_a_served_environment_tells_its_clients_of_an_edit(tmp_path, world):
         (tmp_path / "scene.json").write_text("3.0")
         after = run(GYM, tmp_path / "home", "random", env=address, videos=0)
     assert [r.trials["metrics.return"].tolist() for r in (before, after)] == [[1, 1], [3, 3]]
+
+
+SAFETENSORS_POLICY = """
+from pathlib import Path
+from safetensors.numpy import load_file
+
+class Policy:
+    def __init__(self, name="best"):
+        self.gain = load_file(Path(__file__).parent / f"{name}.safetensors")["gain"]
+
+    def reset(self, seed):
+        pass
+
+    def act(self, seen):
+        return ((seen["goal_pos"] - seen["agent_pos"]) * self.gain).clip(-1, 1)
+"""
+
+
+def test_a_policy_is_played_again_when_weights_that_compiled_code_loaded_change(tmp_path):
+    (tmp_path / "policy.py").write_text(SAFETENSORS_POLICY)
+    spec, settings = f"python:{tmp_path}/policy.py:Policy", {"rungs": {"only": {}}, "videos": 0}
+    for gain, success in ((10.0, 1), (-10.0, 0)):
+        save_file({"gain": np.array([gain])}, tmp_path / "best.safetensors")
+        assert run(GYM, tmp_path / "home", spec, **settings).headline.score == success

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from rungwise.core.errors import InputError
-from rungwise.core.tables import read_table
+from rungwise.core.tables import column_name, read_table
 
 BASELINES_FILE = "baselines.parquet"
 PUBLISHED_URL = "https://storage.googleapis.com/dm-meltingpot/meltingpot-results-2.3.0.feather"
@@ -35,7 +35,7 @@ def read_runs(file: Path) -> pd.DataFrame:
         scenario, substrate, algorithm = names = [row.text(column) for column in _COLUMNS[:3]]
         if None in names:
             raise row.error(f"'{_COLUMNS[names.index(None)]}' is empty.")
-        training_run = row.integer("training_run") or 0
+        algorithm, training_run = column_name(str(algorithm)), row.integer("training_run") or 0
         if (key := (scenario, algorithm, training_run)) in runs:
             raise row.error(f"run {training_run} of {algorithm} in {scenario} is listed twice.")
         runs[key] = scenario, substrate, algorithm, training_run, focal_return

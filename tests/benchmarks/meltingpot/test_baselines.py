@@ -76,3 +76,4 @@ def test_a_copy_that_was_saved_again_gives_the_same_scale(tmp_path):
     assert baselines.read_runs(tmp_path / "results.csv").equals(expected)
     assert baselines.read_runs(tmp_path / "results.parquet").equals(expected)
     assert read(tmp_path, frame.astype({"mapla": "category"})).equals(expected)
+    assert read(tmp_path, frame.replace("exploiter_opre", "Exploiter OPRE")).equals(expected)
