@@ -272,7 +272,8 @@ def _shared_metrics(baseline: Result, candidate: Result, first: str | None) -> l
     shared = {m.name: m for m in baseline.metrics if (m.name, m.key) in theirs}
     if not shared or not (baseline.scores and candidate.scores):
         raise NotComparableError(
-            f"{baseline.request} and {candidate.request} have no scored metric in common."
+            f"{baseline.request} and {candidate.request} have no scored metric in common. "
+            "Run both models on the same data set."
         )
     if first is not None and first not in shared:
         raise NotComparableError(
