@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from rungwise.core.benchmark import Benchmark
-from rungwise.core.stage import Later
+from rungwise.core.stage import LazyFunction
 from rungwise.core.store.fingerprint import class_digest, code_digest
 
 _DIGITS = 8
@@ -33,7 +33,7 @@ def link_to(function: Callable[..., Any]) -> dict[str, dg.CodeReferencesMetadata
 def source_of(function: Callable[..., Any]) -> tuple[str | None, int | None]:
     """The file and line. A function that is imported `later` is not imported for this."""
     function = getattr(function, "func", function)  # a partial
-    if isinstance(function, Later):
+    if isinstance(function, LazyFunction):
         spec = find_spec(function.module)
         return (spec.origin if spec else None), None
     code = getattr(function, "__code__", None)

@@ -213,7 +213,7 @@ class Stage(Generic[S]):
 
 
 @dataclass(frozen=True)
-class Later:
+class LazyFunction:
     """A stage function that is imported only when called, so that planning stays fast."""
 
     module: str
@@ -223,4 +223,4 @@ class Later:
         return getattr(import_module(self.module), self.function)(*arguments)
 
 
-later = Later
+later = LazyFunction

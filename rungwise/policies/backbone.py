@@ -24,7 +24,7 @@ class Backbone(BaseModel):
 
     @classmethod
     def read(cls, name: str) -> Self:
-        """From a folder, or from a Hub id as transformers finds it."""
+        """Loads from a folder, or from a Hub id as transformers finds it."""
         import transformers
 
         with _loading(name):
@@ -50,7 +50,7 @@ class Backbone(BaseModel):
 
 
 def backbone_for(evaluation: Evaluation[Any], settings: PolicySettings) -> Backbone | None:
-    """From the lab's Hub, at the commit that the model's identity names as `backbone`."""
+    """Fetches the backbone from the lab's Hub, at the commit in the model's identity."""
     name, commit = settings.backbone, evaluation.model_identity.facts.get("backbone")
     if not name or not commit:
         return None

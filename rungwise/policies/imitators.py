@@ -72,7 +72,7 @@ class ImitationSettings(Settings):
     training: TrainingSettings = TrainingSettings()
     """How long and how fast it is trained."""
     seeds: Seeds = (0,)
-    """A policy is trained with each, and the scores cover them all."""
+    """The training seeds. One policy is trained with each, and the scores cover them all."""
 
     @field_validator("act", "dp", "vq_bet", "xskill", "uniskill", check_fields=False)
     @classmethod
@@ -91,7 +91,7 @@ class ImitationSettings(Settings):
         family: PolicySettings = getattr(self, variant.family)
         return family.model_copy(update={"conditioner": variant.conditioner})
 
-    def cue_for(self, variant: Variant) -> EmbeddingSettings:
+    def embedding_settings(self, variant: Variant) -> EmbeddingSettings:
         """A skill policy has a video encoder of its own, so it is given the frames as they are."""
         if not isinstance(policy := self.policy(variant), SkillSettings):
             return self.cue
@@ -109,7 +109,7 @@ class TwoStageSettings(ImitationSettings):
     )
     """The networks of `uniskill`."""
     pretraining: TrainingSettings = TrainingSettings()
-    """Of the first stage of those three: the action tokenizer, or the skill model."""
+    """How their first stage is trained: the action tokenizer, or the skill model."""
 
     @model_validator(mode="after")
     def _two_stage_policies_fit(self) -> Self:
@@ -122,17 +122,17 @@ def identify(evaluation: Evaluation[Any], variant: Variant) -> ModelIdentity:
     """The weights are trained here, so only the pretrained encoders have revisions."""
     settings: ImitationSettings = evaluation.settings
     names = {
-        "encoder": settings.cue_for(variant).encoder_for(variant.conditioner),
+        "encoder": settings.embedding_settings(variant).encoder_for(variant.conditioner),
         "backbone": settings.policy(variant).backbone if variant.has_cameras else None,
     }
     facts = {part: revision_of(name, evaluation.resources) for part, name in names.items() if name}
     return ModelIdentity(revision="+".join(facts.values()) or None, facts=facts)
 
 
-def cue_identity(evaluation: Evaluation[Any], variant: Variant) -> dict[str, Any]:
+def embedding_identity(evaluation: Evaluation[Any], variant: Variant) -> dict[str, Any]:
     encoder = evaluation.model_identity.facts.get("encoder")
-    cue = evaluation.settings.cue_for(variant)
-    return {**cue.identity(variant.conditioner), "encoder": encoder}
+    encoding = evaluation.settings.embedding_settings(variant)
+    return {**encoding.identity(variant.conditioner), "encoder": encoder}
 
 
 def network_identity(evaluation: Evaluation[Any], variant: Variant) -> dict[str, Any]:
@@ -160,7 +160,7 @@ def run_settings(evaluation: Evaluation[Any], stride: int = 1) -> RunSettings:
     return RunSettings(
         stride=stride,
         acting=acting_settings(settings, variant),
-        cue=settings.cue_for(variant) if encoder else None,
+        cue=settings.embedding_settings(variant) if encoder else None,
         encoder_revision=encoder or "",
     )
 
@@ -215,11 +215,11 @@ PROFILES: dict[Profile, dict[str, Any]] = {
 
 
 def _two_stage(
-    shared: dict[str, Any], skills: dict[str, Any], **own: dict[str, Any]
+    shared: dict[str, Any], skills: dict[str, Any], **overrides: dict[str, Any]
 ) -> dict[str, Any]:
     skills = shared | {"layers": 1, "attention": "dot-product"} | skills
     uniskill = {"skill_model": "uniskill", "head_trains_on": "predicted-skill"}
-    return merged({"vq_bet": shared, "xskill": skills, "uniskill": skills | uniskill}, own)
+    return merged({"vq_bet": shared, "xskill": skills, "uniskill": skills | uniskill}, overrides)
 
 
 # What each profile adds for `TwoStageSettings`.

@@ -57,7 +57,7 @@ def embed_texts(
 
 @dataclass(frozen=True)
 class VideoEncoder:
-    """It loads its weights when it is first called."""
+    """A frozen encoder of video frames. It loads its weights when it is first called."""
 
     settings: EmbeddingSettings
     revision: str

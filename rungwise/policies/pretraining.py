@@ -51,9 +51,9 @@ def with_pretrained_part(
             build = partial(ActionTokenizer, settings, data.actions.shape[1])
             batches = ActionChunks(data, job.build_model())
         else:
-            assert sampler.cues
+            assert sampler.embeddings
             build = partial(SKILL_MODELS[settings.skill_model], settings)
-            batches = Videos(data, sampler.cues, settings)
+            batches = Videos(data, sampler.embeddings, settings)
         checkpoint = job.checkpoint and job.checkpoint.with_stem("pretraining")
         label = f"{job.label}, first stage"
         first_stage = Job(build, batches, pretraining, checkpoint, job.seed, label=label)
@@ -90,7 +90,7 @@ class Videos:
     """
 
     data: Demonstrations
-    cues: TaskEmbeddings
+    embeddings: TaskEmbeddings
     settings: SkillSettings
 
     def __call__(self, rng: np.random.Generator) -> Tensor:
@@ -99,7 +99,7 @@ class Videos:
         moments = (np.arange(frames) + rng.random((count, frames))) / frames
         rows = self.data.starts[episodes] + (moments * self.data.lengths[episodes]).astype(int)
         robot = torch.from_numpy(next(iter(self.data.images.values()))[rows])
-        chosen = self.cues.features[rng.integers(len(self.cues.features), size=count)]
+        chosen = self.embeddings.features[rng.integers(len(self.embeddings.features), size=count)]
         human = as_videos(torch.from_numpy(chosen), self.settings)
         if robot.shape != human.shape:
             resized = functional.interpolate(
@@ -122,8 +122,8 @@ def _with_weights(build: Callable[[], Policy], weights: Mapping[str, Tensor]) ->
 @torch.inference_mode()
 def _with_skills(sampler: EmbeddingSampler, model: SkillModel) -> EmbeddingSampler:
     """Computes every skill once: those along each video, and the robot's at each of its steps."""
-    data, cues, settings = sampler.data, sampler.cues, model.settings
-    assert cues
+    data, embeddings, settings = sampler.data, sampler.embeddings, model.settings
+    assert embeddings
     device, camera = next(model.parameters()).device, next(iter(data.images.values()))
     model.eval()
 
@@ -138,11 +138,11 @@ def _with_skills(sampler: EmbeddingSampler, model: SkillModel) -> EmbeddingSampl
         model.encode_clips(*torch.from_numpy(camera[clips[:, row : row + at_once]]).to(device))
         for row in range(0, len(rows), at_once)
     ]
-    videos = as_videos(torch.from_numpy(cues.features), settings)
+    videos = as_videos(torch.from_numpy(embeddings.features), settings)
     human = [model.encode_videos(video[None].to(device)) for video in videos]
 
     robot_skills, human_skills = (torch.cat(each).cpu().numpy() for each in (robot, human))
     data = replace(data, vectors={**data.vectors, SKILLS: robot_skills})
     return EmbeddingSampler(
-        data, TaskEmbeddings(human_skills, cues.tasks, SKILLS), settings, sampler.batch
+        data, TaskEmbeddings(human_skills, embeddings.tasks, SKILLS), settings, sampler.batch
     )

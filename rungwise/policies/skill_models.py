@@ -32,7 +32,7 @@ class SkillModel(nn.Module, ABC):
 
     @abstractmethod
     def _features(self, pixels: Tensor) -> Tensor:
-        """Of each frame by itself, from (n, 3, side, side)."""
+        """The features of single frames, from (n, 3, side, side)."""
 
     @abstractmethod
     def _skills(self, first: Tensor, last: Tensor) -> Tensor:
@@ -43,11 +43,11 @@ class SkillModel(nn.Module, ABC):
         return self._skills_along(self._pixels(videos))
 
     def encode_clips(self, first: Tensor, last: Tensor) -> Tensor:
-        """Two (n, height, width, 3) to (n, skill size)."""
+        """The skill of each clip: two (n, height, width, 3) to (n, skill size)."""
         return self._skills(*(self._features(self._pixels(frames)) for frames in (first, last)))
 
     def _pixels(self, frames: Tensor) -> Tensor:
-        """(..., 3, side, side), in about -2..2."""
+        """Scales frames to (..., 3, side, side), with values in about -2..2."""
         pixels = (frames.flatten(0, -4).permute(0, 3, 1, 2) - 128.0) / 64
         if pixels.shape[-2:] != (size := (self.settings.skill_px,) * 2):
             pixels = functional.interpolate(pixels, size, mode="bilinear", antialias=True)

@@ -15,7 +15,7 @@ class Scale(BaseModel):
 
     @classmethod
     def of(cls, rows: Any) -> Self:
-        """From the range of an (n, size) array of training rows. A constant maps to 0."""
+        """Computed from the range of (n, size) training rows. A constant maps to 0."""
         low, high = rows.min(axis=0).astype(float), rows.max(axis=0).astype(float)
         spread = [half if half > 1e-6 else 1.0 for half in (high - low) / 2]
         return cls(centre=tuple((low + high) / 2), spread=tuple(spread))
@@ -39,14 +39,14 @@ class EmbeddingSpace(BaseModel):
     scale: Scale
 
     @classmethod
-    def of(cls, cues: Any) -> Self:
-        """From those of training, (n, tokens, size). One spread keeps the encoder's geometry."""
-        if cues.dtype.kind == "u":  # raw frames, which a skill model scales by itself
-            return cls(tokens=cues.shape[1], scale=Scale(centre=(), spread=()))
-        centre = cues.mean(axis=(0, 1), dtype=float)
-        spread = float((cues - centre).std()) or 1.0
+    def of(cls, embeddings: Any) -> Self:
+        """Computed from (n, tokens, size) training embeddings. One spread keeps their geometry."""
+        if embeddings.dtype.kind == "u":  # raw frames, which a skill model scales by itself
+            return cls(tokens=embeddings.shape[1], scale=Scale(centre=(), spread=()))
+        centre = embeddings.mean(axis=(0, 1), dtype=float)
+        spread = float((embeddings - centre).std()) or 1.0
         scale = Scale(centre=centre.tolist(), spread=(spread,) * len(centre))
-        return cls(tokens=cues.shape[1], scale=scale)
+        return cls(tokens=embeddings.shape[1], scale=scale)
 
 
 class Spaces(BaseModel):
@@ -66,7 +66,7 @@ class Spaces(BaseModel):
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
         if not self.images and not self.vectors:
-            raise ValueError("a policy needs an image or a vector to see")
+            raise ValueError("a policy needs at least one image or vector as input")
         if self.anchor:
             vector, size = self.vectors.get(self.anchor.key), len(self.anchor.reach)
             if vector is None or len(vector.centre) != size or size > self.action_size:

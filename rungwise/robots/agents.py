@@ -99,9 +99,9 @@ def saved_agent(
 
 
 def portable(evaluation: Evaluation[Any]) -> Evaluation[Any]:
-    """The same, with only those resources that can be copied to a worker."""
-    own = evaluation.resources
-    resources = Resources(own.store, own.hub, own.compute, others=[robot_of(own)])
+    """A copy of the evaluation with only the resources that can be sent to a worker."""
+    full = evaluation.resources
+    resources = Resources(full.store, full.hub, full.compute, others=[robot_of(full)])
     return Evaluation(evaluation.benchmark, evaluation.request, resources)
 
 
@@ -187,7 +187,7 @@ class PolicyAgent(Agent):
         return [self._last[env] for env in running]
 
     def predict(self, history: Sequence[Sequence[Env]]) -> NDArray[Any]:
-        """Open-loop: (episodes, steps, action) after the last of these batches of observations."""
+        """Predicts (episodes, steps, action) open-loop, from a history of batched observations."""
         *earlier, last = ([self._message(env) for env in envs] for envs in history)
         whole = {"whole_chunk": True} if self.input_spec else {}
         return self._ask([message | whole for message in self._with_history(last, earlier)])
@@ -224,8 +224,8 @@ class PolicyAgent(Agent):
         return chunks + " Its gripper value was negated." * (self._settings.gripper_sign < 0)
 
     def _check_metadata(self, metadata: Message) -> None:
-        self._weights.vet(metadata)
-        # Only a policy on this machine says more of itself than its `InputSpec`.
+        self._weights.check_metadata(metadata)
+        # Only a policy on this machine declares more than its `InputSpec`.
         self._metadata = {} if self._weights.is_served else metadata
         try:
             self.input_spec = InputSpec(**metadata["rungwise"]) if "rungwise" in metadata else None
@@ -235,8 +235,10 @@ class PolicyAgent(Agent):
     def _fitted(self, env: Env) -> Translation:
         settings = self._settings
         declared = self._metadata.get("settings", {}).items()
-        own = settings.model_copy(update={k: v for k, v in declared if not getattr(settings, k)})
-        return Translation.fitted(own, env.preset, self.input_spec, env.observe)
+        completed = settings.model_copy(
+            update={k: v for k, v in declared if not getattr(settings, k)}
+        )
+        return Translation.fitted(completed, env.preset, self.input_spec, env.observe)
 
     def _reset_fields_for(self, env: Env) -> dict[str, Any]:
         """Plain openpi has no reset, seed or demonstration, so by default it is sent none."""
@@ -247,12 +249,12 @@ class PolicyAgent(Agent):
         if self._metadata.get("takes_episodes"):
             reset["episode"] = episode
         elif spec and spec.takes_demonstration and episode.demonstration:
-            shown = episode.demonstration(spec.demonstration_px or self._translation.look_px)
+            shown = episode.demonstration(spec.demonstration_px or self._translation.observed_px)
             reset["demonstration"] = translated(self._translation, shown)
         return reset
 
     def _message(self, env: Env, last_action: Action | None = None) -> dict[str, Any]:
-        seen: Observation = env.observe(self._translation.look_px)
+        seen: Observation = env.observe(self._translation.observed_px)
         if last_action is not None:
             seen = {LAST_ACTION: last_action, **seen}
         try:

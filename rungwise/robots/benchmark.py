@@ -22,7 +22,7 @@ Identity = Mapping[str, Any]
 
 
 class RobotBenchmark(PolicyBenchmark[S]):
-    """It accepts its scripts, the models that it trains, and every kind of given policy."""
+    """Accepts its scripted models, the models that it trains, and any policy of the user's."""
 
     scripts: Sequence[str] = REFERENCES
     trained_models: Sequence[str] = ()

@@ -41,7 +41,7 @@ class Env(ABC):
 
     def __init__(self, episode: Episode) -> None:
         self.episode, self.instruction, self.is_over = episode, episode.instruction, False
-        self.attention: list[NDArray[Any]] = []  # over the prompt at each plan, if the agent tells
+        self.attention: list[NDArray[Any]] = []  # over the prompt at each plan, if reported
 
     def reset(self) -> None:  # noqa: B027 - optional
         """Makes it ready to be observed, before the agent is loaded and checked."""
@@ -63,7 +63,7 @@ class Env(ABC):
 
     @abstractmethod
     def outcome(self) -> Outcome:
-        """Of an episode that is over, as `records.outcome` makes it."""
+        """The outcome of a finished episode, as `records.outcome` makes it."""
 
     def stop(self) -> None:  # noqa: B027 - optional
         """Called when the episode is given up."""
@@ -73,7 +73,7 @@ class Envs(ABC):
     """Opens batches of episodes. Each worker gets a copy, so it connects only when first used."""
 
     jobs_at_once = 1  # in a batch, for an agent that takes batches
-    workers: int | None = None  # at most, if they cannot be had on every core
+    workers: int | None = None  # a limit, if they cannot run on every core
 
     @abstractmethod
     def open(self, episodes: Sequence[Episode]) -> Sequence[Env]: ...
@@ -98,7 +98,7 @@ class Agent(ABC):
     workers: int | None = None  # at most
 
     def takes_batches(self) -> bool:
-        """As `may_batch`, but certain, since it may load the agent."""
+        """Whether it takes batches. Unlike `may_batch`, this may load the agent to find out."""
         return self.may_batch
 
     @abstractmethod

@@ -43,7 +43,7 @@ _SCHEMA = pa.schema(
 
 
 def outcome(actions: ArrayLike, metrics: Mapping[str, float], **info: Any) -> Outcome:
-    """For `Env.outcome`. `info` is any other JSON. Its `video` is an MP4 file in base 64."""
+    """Builds an `Env.outcome`. `info` is any other JSON, and its `video` an MP4 in base 64."""
     np.save(file := io.BytesIO(), actions)
     return {"npy": base64.b64encode(file.getvalue()).decode(), "metrics": dict(metrics), **info}
 
@@ -79,9 +79,9 @@ class Rollout:
     def from_row(cls, row: Mapping[str, Any]) -> Self:
         """Keys that are not fields go into `info`."""
         names = {each.name for each in fields(cls)}
-        own = {key: value for key, value in row.items() if key in names and value is not None}
-        own |= {"steps": len(own["actions"])} if "actions" in own else {}
-        return cls(**own, info={key: value for key, value in row.items() if key not in names})
+        values = {key: value for key, value in row.items() if key in names and value is not None}
+        values |= {"steps": len(values["actions"])} if "actions" in values else {}
+        return cls(**values, info={key: value for key, value in row.items() if key not in names})
 
     def cut(self, steps: int | None) -> Self:
         actions = self.actions[:steps]

@@ -30,7 +30,7 @@ _CAUSES_NAMED = 3
 
 
 def rollout(envs: Sequence[Env], agent: Agent) -> list[Outcome]:
-    """Runs a batch of episodes to their ends, all in step."""
+    """Runs a batch of episodes to their ends, in lockstep."""
     errors: dict[Env, str] = {}
 
     @contextmanager
@@ -89,11 +89,11 @@ def run_jobs(
         finished = workers.map([[episode for job in batch for episode in job] for batch in batches])
         for batch, outcomes in zip(batches, map(iter, finished), strict=True):
             for job in batch:
-                own = list(islice(outcomes, len(job)))
-                if causes := [outcome[ERROR] for outcome in own if ERROR in outcome]:
-                    failed[id(job)] = own
+                of_job = list(islice(outcomes, len(job)))
+                if causes := [outcome[ERROR] for outcome in of_job if ERROR in outcome]:
+                    failed[id(job)] = of_job
                 notes = step.out.metadata.get("notes", [])
-                yield Failure(causes[0]) if causes else {"episodes": own, "notes": notes}
+                yield Failure(causes[0]) if causes else {"episodes": of_job, "notes": notes}
 
     with closing(Workers(step, envs, agent, loop)) as workers:
         stored = step.attempts(identity, jobs, entries, label)
@@ -103,13 +103,13 @@ def run_jobs(
 
 
 def error_notes(causes: Iterable[str]) -> list[str]:
-    """The commonest causes, for `Scope.notes`."""
+    """The commonest causes of errors, for `Scope.notes`."""
     commonest = Counter(causes).most_common(_CAUSES_NAMED)
     return [f"{count} {'error' if count == 1 else 'errors'}: {cause}" for cause, count in commonest]
 
 
 def note_reads(step: Step[Any], reads: Reads) -> None:
-    """What the stage makes then holds only while those files stay the same."""
+    """Records the user's files that were read, so that editing one invalidates the stage."""
     if isinstance(step.files, UsersFiles):
         for folder, stamps in reads:
             step.files.add(Path(folder), stamps)

@@ -19,7 +19,7 @@ from rungwise.robots.videos import Quality
 
 
 class Job(NamedTuple):
-    """Episodes that are journalled together. `key` covers all that tells them from others."""
+    """Episodes that are journalled together. `key` is unique to them within the journal."""
 
     key: str
     episodes: Sequence[Episode]
@@ -63,7 +63,7 @@ class Simulation(ABC, Generic[S]):
         return rollouts
 
     def replay(self, rollout: Rollout, quality: Quality) -> Replay | None:
-        """Of a rollout that has no error and no video of its own. It draws nothing yet."""
+        """Replays a rollout that has no error and no recorded video. Frames are drawn lazily."""
         return None
 
     def export(self, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""The work of a `SimSuite`'s stages: running its rollouts, scoring them, and showing them."""
+"""Builds a `SimSuite`'s stages: runs its rollouts, scores them, and makes their videos."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

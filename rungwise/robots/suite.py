@@ -115,7 +115,7 @@ class SimSuite(RobotBenchmark[S]):
         )
 
     def _simulation_of(self, result: "Result", resources: Resources) -> "Simulation[S]":
-        """With the settings that the result had, whatever its profile gives today."""
+        """Rebuilds a result's simulation from its stored settings, even if its profile changed."""
         evaluation = Evaluation(self, result.request, resources)
         evaluation.settings = self.resolve_settings(result.request.profile, result.settings)
         inputs = {name: result.artifact(name) for name in result.artifacts}

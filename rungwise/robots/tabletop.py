@@ -30,7 +30,7 @@ BATCH_EPISODES = 5  # that a policy steps together
 
 
 class TabletopEpisode(Env):
-    """It begins in the simulator, where the agent is checked. `start` moves it to any `arm`."""
+    """An episode that is checked in the simulator first. `start` moves it to any real `arm`."""
 
     def __init__(self, episode: Episode, simulated: TabletopEnv, arm: "Lease | None") -> None:
         super().__init__(episode)
@@ -89,7 +89,7 @@ class TabletopSimulation(Simulation[S]):
 
     @abstractmethod
     def env_maker(self) -> "EnvMaker":
-        """It is pickled for the workers."""
+        """The function that makes an environment. It is pickled for the workers."""
 
     @cached_property
     def robot(self) -> Robot:

@@ -67,7 +67,7 @@ def write_videos(
     item: str,
     progress: Progress,
 ) -> int:
-    """Of the trials whose item contains `item`, the worst first. Returns how many it wrote."""
+    """Writes videos of the trials whose item contains `item`, worst first. Returns the count."""
     from rungwise.episodes.staging import new_folder
 
     trials = result.trials.fillna({"condition": ""}).to_dict("records")
@@ -88,7 +88,7 @@ def write_videos(
 def rollouts_section(
     results: Sequence[Result], *remarks: str, reference: str = "Demonstration"
 ) -> Iterator[Section]:
-    """`reference` says what the video is that shows a task being done."""
+    """The page's section of videos. `reference` is the caption of the demonstration's video."""
     galleries = [gallery for result in results if (gallery := _gallery(result, reference)).items]
     blocks: list[Any] = [*remarks]
     if galleries:

@@ -42,7 +42,7 @@ class Arm:
 
     @property
     def pose(self) -> Pose:
-        """Of the point between the fingertips."""
+        """The pose of the point between the fingertips."""
         data, tool = self._data, self._tool
         return Pose(data.site_xpos[tool].copy(), data.site_xmat[tool].reshape(3, 3).copy())
 

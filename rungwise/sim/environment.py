@@ -24,8 +24,8 @@ _VIDEO_PX = 256
 _VECTORS = {"eef_pos": (3, 4), "eef_quat": (4, 1), "gripper_qpos": (2, 0.1), "joint_pos": (7, 4)}
 
 
-class Referee(Protocol):
-    """The success check of one episode."""
+class SuccessCheck(Protocol):
+    """Decides, step by step, whether one episode has succeeded."""
 
     def watch(self) -> bool:
         """Called after each step. Returns whether the episode is over."""
@@ -42,11 +42,12 @@ class Task(Protocol):
     def arrange(self, world: World, rng: np.random.Generator) -> None:
         """Puts every object where an episode starts."""
 
-    def referee(self, world: World) -> Referee: ...
+    def referee(self, world: World) -> SuccessCheck:
+        """Makes the success check of an episode that has just been arranged."""
 
 
 class TabletopEnv(gym.Env[Observation, ArrayLike]):
-    """The reward is 1 in the step that first brings success. `info` is the referee's metrics."""
+    """The reward is 1 in the first step that succeeds. `info` holds the success check's metrics."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": STEPS_PER_S}
 
@@ -64,7 +65,7 @@ class TabletopEnv(gym.Env[Observation, ArrayLike]):
             image = spaces.Box(0, 255, (image_px, image_px, 3), np.uint8)
             seen |= {f"{camera}_image": image for camera in task.scene.cameras}
         self.observation_space = cast("gym.Space[Observation]", spaces.Dict(seen))
-        self._referee: Referee | None = None
+        self._success_check: SuccessCheck | None = None
         self._steps = 0
 
     def reset(
@@ -75,19 +76,19 @@ class TabletopEnv(gym.Env[Observation, ArrayLike]):
         self.task.arrange(self.world, self.np_random)
         for _ in range(_SETTLING_STEPS):
             self.world.step(np.zeros(ACTION_SIZE * len(self.world.arms)))
-        self._referee, self._steps = self.task.referee(self.world), 0
-        return self.observation(self.image_px), self._referee.metrics
+        self._success_check, self._steps = self.task.referee(self.world), 0
+        return self.observation(self.image_px), self._success_check.metrics
 
     def step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        if self._referee is None:
+        if self._success_check is None:
             raise gym.error.ResetNeeded("Call reset() before step().")
         values = np.asarray(action, float)
         if values.shape != self.action_space.shape or not np.isfinite(values).all():
             raise ValueError(f"An action is {self.action_space.shape} finite values, not {values}.")
         self.world.step(np.minimum(np.maximum(values, -1), 1))
         self._steps += 1
-        before = self._referee.metrics["success"]
-        is_over, metrics = self._referee.watch(), self._referee.metrics
+        before = self._success_check.metrics["success"]
+        is_over, metrics = self._success_check.watch(), self._success_check.metrics
         out_of_time = not is_over and self._steps >= self.max_steps
         reward = metrics["success"] - before
         return self.observation(self.image_px), reward, is_over, out_of_time, metrics
@@ -97,7 +98,7 @@ class TabletopEnv(gym.Env[Observation, ArrayLike]):
         return np.hstack(list(render_cameras(self.world, _VIDEO_PX).values()))
 
     def observation(self, image_px: int | None) -> Observation:
-        """The present one, at any size. A policy that looks only now and then saves rendering."""
+        """The current observation, with images of any size. None skips the rendering."""
         seen: Observation = {}
         for arm in self.world.arms:
             pose, (left, right) = arm.pose, arm.fingers

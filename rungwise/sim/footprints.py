@@ -1,4 +1,4 @@
-"""How far apart things stand, seen from above. Every function takes many placements at once."""
+"""How far apart objects stand, seen from above. Every function takes many placements at once."""
 
 import numpy as np
 

@@ -45,7 +45,7 @@ class Hand:
         return goal @ load.inverse() @ self.arm.pose
 
     def move(self, target: Pose | Callable[[], Pose], within_m: float) -> Actions:
-        """Until it is there, or has stopped getting nearer."""
+        """Moves the hand until it is there, or has stopped getting nearer."""
         nearest_m, stalled = np.inf, 0
         while stalled < self.patience_steps:
             aim, pose = target() if callable(target) else target, self.arm.pose
@@ -58,7 +58,7 @@ class Hand:
             yield self.toward(aim)
 
     def fly_over(self, target: Pose, carried: Sequence[str] = ()) -> Actions:
-        """Up, clear of everything on the way, and across to above `target`."""
+        """Moves up, clear of everything on the way, and across to above `target`."""
         start = self.arm.pose
         height_m = self.planner.cruising_height_m(start.position, target.position, carried)
         if start.position[2] < height_m:

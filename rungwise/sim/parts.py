@@ -72,12 +72,12 @@ class Part:
 
 @dataclass(frozen=True)
 class Region:
-    """A rectangle on which things can stand, and the space above it."""
+    """A rectangle on which objects can stand, and the space above it."""
 
     floor: Pose
     half_m: tuple[float, float]
     height_m: float = 0.1
-    spot_m: tuple[float, float] = (0, 0)  # where in it things are put
+    spot_m: tuple[float, float] = (0, 0)  # where in it objects are put
     part: str | None = None  # that it moves with
 
 
@@ -95,7 +95,7 @@ class ObjectModel:
     shapes: Sequence[Shape]
     footprint: Footprint
     mass_kg: float | None = None  # None is a fixture, which stays where it is put
-    friction: float = 0.6  # of two things in contact, the higher counts
+    friction: float = 0.6  # of two objects in contact, the higher counts
     top_m: float = 0  # the height at which another object stands on or in it
     nested_m: float | None = None  # the same for another of its own kind, if that differs
     grips: Sequence[Grip] = ()

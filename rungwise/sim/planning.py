@@ -1,4 +1,4 @@
-"""Chooses how to hold a thing, by posing a copy of the world and looking for collisions."""
+"""Chooses how to hold an object, by posing a copy of the world and looking for collisions."""
 
 import copy
 import math
@@ -49,7 +49,7 @@ class Planner:
     def awkwardness(self, rotation: Floats) -> float:
         return length(turn_between(self._easiest, rotation))
 
-    def trouble(
+    def cost_m(
         self,
         hands: Sequence[Pose],
         opening_m: float,
@@ -57,7 +57,7 @@ class Planner:
         carried: Mapping[str, Pose] | None = None,
         joints: Mapping[str, float] | None = None,
     ) -> float:
-        """By how many metres the arm misses these poses or comes too near things. 0 is clear.
+        """By how many metres the arm misses these poses or comes too near objects. 0 is clear.
 
         Objects are first moved to the poses in `carried`, and parts to the values in `joints`.
         """
@@ -107,11 +107,11 @@ def approach_to(hand: Pose) -> list[Pose]:
     return [hand, backed_off(hand), backed_off(hand).moved(Z * 0.06)]
 
 
-def least_trouble(options: Iterator[T], trouble: Callable[[T], float]) -> tuple[float, T]:
-    """The first option that is clear, or else the one that comes nearest."""
+def cheapest(options: Iterator[T], cost_m: Callable[[T], float]) -> tuple[float, T]:
+    """The first option that costs nothing, or else the cheapest, with its cost."""
     tried = []
     for option in options:
-        tried.append((trouble(option), option))
+        tried.append((cost_m(option), option))
         if tried[-1][0] == 0:
             break
     return min(tried, key=lambda pair: pair[0])

@@ -15,7 +15,7 @@ _GRID = 1000
 
 
 def on_grid(actions: NDArray[Any]) -> NDArray[np.float64]:
-    """Clipped, and rounded to thousandths. Actions that are taken so are stored without loss."""
+    """Clips actions and rounds them to thousandths, so that they are stored without loss."""
     steps = np.rint(np.minimum(np.maximum(actions, -1), 1) * _GRID, dtype=float)
     return np.asarray(steps / _GRID)
 

@@ -81,7 +81,7 @@ class Robot(Settings):
             yield lease
 
     def stop(self) -> None:
-        """As `Lease.stop`. The simulator moves only when it is stepped."""
+        """Stops a remote robot, as `Lease.stop` does. The simulator needs no stopping."""
 
     def workers_for(self, jobs: int, episodes_each: int = 1, most: int | None = None) -> int:
         """`most` is what the policy or the environment allows, or was asked to."""

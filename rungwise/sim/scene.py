@@ -40,7 +40,7 @@ class Scene:
 
 @lru_cache(maxsize=16)
 def compiled(scene: Scene) -> mujoco.MjModel:
-    """Shared by all the worlds of a scene, so never change it."""
+    """The compiled model. All the worlds of a scene share it, so never change it."""
     return mujoco.MjModel.from_xml_string(tostring(_document(scene), encoding="unicode"))
 
 
@@ -117,6 +117,6 @@ def _body(name: str, model: ObjectModel, assets: Element) -> Element:
 
 
 def _inertial(mass_kg: float, centre_m: Triple) -> Element:
-    """With a 3 cm radius of gyration."""
+    """The inertia of a body with a 3 cm radius of gyration."""
     inertia = (mass_kg * 0.03**2,) * 3
     return element("inertial", pos=centre_m, mass=mass_kg, diaginertia=inertia)

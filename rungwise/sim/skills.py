@@ -18,7 +18,7 @@ from rungwise.sim.motions import SHUT, Actions, Hand
 from rungwise.sim.objects import from_above
 from rungwise.sim.panda import FINGERTIP_M
 from rungwise.sim.parts import Grip
-from rungwise.sim.planning import approach_to, least_trouble
+from rungwise.sim.planning import approach_to, cheapest
 from rungwise.sim.poses import Floats, Pose, Z, turn
 from rungwise.sim.world import World
 
@@ -58,12 +58,12 @@ def operate(hand: Hand, name: str, part: str, value: float) -> Actions:
         Pose(motion) if model.joint == "slide" else Pose(rotation=turn(motion))
     )
 
-    def trouble(grip: Grip) -> float:
-        before = planner.trouble(approach_to(world.pose(body) @ grip.pose), grip.opening_m)
-        after = planner.trouble(approach_to(end @ grip.pose), grip.opening_m, joints={body: value})
+    def cost_m(grip: Grip) -> float:
+        before = planner.cost_m(approach_to(world.pose(body) @ grip.pose), grip.opening_m)
+        after = planner.cost_m(approach_to(end @ grip.pose), grip.opening_m, joints={body: value})
         return before + after
 
-    _, grip = least_trouble(iter(planner.ways_to_hold(model.grips, world.pose(body))), trouble)
+    _, grip = cheapest(iter(planner.ways_to_hold(model.grips, world.pose(body))), cost_m)
     yield from hand.reach(lambda: world.pose(body) @ grip.pose, grip.opening_m)
     yield from hand.set_opening(SHUT)
     hand.speed = 0.7
@@ -111,24 +111,24 @@ def _plan_carrying(hand: Hand, carried: list[str], seat: Pose) -> tuple[Grip, Po
     unturned = round((seat.inverse() @ start).yaw / _EIGHTH) * _EIGHTH
     turns = [unturned + eighths * _EIGHTH for eighths in (0, 1, -1, 2, -2)]
 
-    def trouble_placing(grip: Grip, landing: Pose) -> float:
+    def placing_cost_m(grip: Grip, landing: Pose) -> float:
         end = seat @ landing
         moved = {name: end @ start.inverse() @ world.pose(name) for name in carried}
-        return planner.trouble(approach_to(end @ grip.pose), grip.opening_m, carried=moved)
+        return planner.cost_m(approach_to(end @ grip.pose), grip.opening_m, carried=moved)
 
     def plans() -> Iterator[tuple[float, Grip, Pose]]:
         best_m = math.inf
         for grip in planner.ways_to_hold(world.objects[carried[0]].grips, start):
-            picking_m = planner.trouble(approach_to(start @ grip.pose), grip.opening_m)
+            picking_m = planner.cost_m(approach_to(start @ grip.pose), grip.opening_m)
             if picking_m < min(best_m, 0.001):
                 landings = (Pose.at(0, 0, drop_m, yaw) for drop_m in _DROPS_M for yaw in turns)
-                placing_m, landing = least_trouble(landings, partial(trouble_placing, grip))
+                placing_m, landing = cheapest(landings, partial(placing_cost_m, grip))
                 best_m = min(best_m, picking_m + placing_m)
                 yield picking_m + placing_m, grip, landing
             else:
                 yield picking_m + 0.05, grip, Pose.at(0, 0, _DROPS_M[0], unturned)
 
-    _, (_, grip, landing) = least_trouble(plans(), lambda plan: plan[0])
+    _, (_, grip, landing) = cheapest(plans(), lambda plan: plan[0])
     return grip, landing
 
 
@@ -146,14 +146,14 @@ def _detour(hand: Hand, name: str, goal: Floats) -> Floats:
 
 def _room_m(world: World, name: str, points: Floats) -> Floats:
     """The gap to the nearest other object or open drawer, were this one at each (..., 2) point."""
-    own, ignored = world.objects[name].footprint, {name, *world.loads_of(name)}
+    footprint, ignored = world.objects[name].footprint, {name, *world.loads_of(name)}
     placements = np.insert(points, 2, world.pose(name).yaw, axis=-1)
     room_m = np.full(points.shape[:-1], np.inf)
     for other, model in world.objects.items():
         drawers = [f"{other}/{key}" for key, part in model.parts.items() if part.joint == "slide"]
         for body in () if other in ignored else (other, *drawers):
             at = placement_of(world.pose(body))
-            room_m = np.minimum(room_m, gap_m(own, placements, model.footprint, at))
+            room_m = np.minimum(room_m, gap_m(footprint, placements, model.footprint, at))
     return room_m
 
 

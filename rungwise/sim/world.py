@@ -1,6 +1,6 @@
-"""A scene in motion: its physics, and what can be asked of its state.
+"""A running simulation of a scene: its physics, and queries of its state.
 
-Things are named as in the scene. A moving part is `object/part`, and a finger `robot0/finger0`.
+Objects are named as in the scene. A moving part is `object/part`, and a finger `robot0/finger0`.
 Everything moves by contact alone; `put` and `set_joint` are for arranging the start.
 """
 
@@ -16,7 +16,7 @@ from rungwise.sim.parts import Region
 from rungwise.sim.poses import Floats, Pose, length
 from rungwise.sim.scene import PHYSICS_STEPS, Scene, compiled
 
-TABLE = "world"  # its name among the things that touch
+TABLE = "world"  # its name among the objects that touch
 _AT_REST_M_PER_S, _AT_REST_RAD_PER_S = 0.01, 0.2
 
 

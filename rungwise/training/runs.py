@@ -38,8 +38,8 @@ def train_each_seed(
     """
     runs = {}
     for seed in seeds:
-        own = {"seed": seed, **({"start": starts[seed]} if starts else {})}
-        runs[seed] = step.part({**identity, **own}, partial(_train, job_for, seed))
+        run = {"seed": seed, **({"start": starts[seed]} if starts else {})}
+        runs[seed] = step.part({**identity, **run}, partial(_train, job_for, seed))
     record_runs(step.out, runs)
 
 

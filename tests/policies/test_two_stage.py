@@ -67,16 +67,16 @@ def first_frames(settings, count):
 
 
 def second_stage(settings, updates, first_stage_updates):
-    cues = None
+    embeddings = None
     if settings.conditioner == "video":
-        cues = TaskEmbeddings(human_videos(4, seed=0), np.repeat([0, 1], 4))
+        embeddings = TaskEmbeddings(human_videos(4, seed=0), np.repeat([0, 1], 4))
     spaces = Spaces(
         images={"camera": (48, 48)},
         action=Scale(centre=(0,), spread=(1,)),
-        cue=cues and EmbeddingSpace.of(cues.features),
+        cue=embeddings and EmbeddingSpace.of(embeddings.features),
     )
     batch = BatchSettings(prompts=8, windows=4)
-    sampler = EmbeddingSampler(demonstrations(4, seed=1), cues, settings, batch)
+    sampler = EmbeddingSampler(demonstrations(4, seed=1), embeddings, settings, batch)
     training = TrainingSettings(updates=updates, learning_rate=1e-2)
     job = Job(partial(Policy, spaces, settings), sampler, training, None)
     pretraining = TrainingSettings(updates=first_stage_updates, learning_rate=3e-3)

@@ -35,7 +35,7 @@ def test_it_passes_gymnasiums_own_checks_with_liberos_keys():
     assert seen["robot0_gripper_qpos"] == pytest.approx([0.04, -0.04], abs=1e-3)
 
 
-def test_an_episode_ends_by_its_referee_or_by_its_clock():
+def test_an_episode_ends_by_its_success_check_or_its_step_limit():
     env = Robot().environment(Lift(), image_px=None, max_steps=6)
     env.reset(seed=0)
     outcomes = [env.step(UP)[1:4] for _ in range(4)]

@@ -99,7 +99,7 @@ class Episodes(OpenLoopSuite[EpisodesSettings]):
         return super().policy_identity(evaluation) or untrained
 
     def given_identity(self, evaluation: Evaluation[EpisodesSettings]) -> Identity:
-        """A folder's weights count through the stage `policy`."""
+        """An exported policy's weights enter the identity through the stage `policy`."""
         model = evaluation.model
         return {} if is_folder(model) and not model.settings else super().given_identity(evaluation)
 

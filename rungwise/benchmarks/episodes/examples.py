@@ -83,7 +83,7 @@ def _leaks(given: Path, split: Split) -> Iterator[Finding]:
         try:
             seen = set(json.loads((folder / TRAINED_ON_FILE).read_bytes()))
         except (OSError, ValueError, TypeError):
-            message = "Nothing says what it was trained on, so it may know the held-out episodes."
+            message = "Its training data is unknown, and may include the held-out episodes."
             yield Finding("warning", "unknown-training-data", folder.name, message)
             continue
         if leaked := [episode for episode, digest in split.held_out.items() if digest in seen]:

@@ -25,9 +25,9 @@ class EpisodesSettings(IngestSettings):
     states: tuple[str, ...] | None = None
     """The numbers that a policy sees. By default all that are called states or joints."""
     action_kind: Literal["target", "change"] = "target"
-    """To hold still is to repeat the last command if actions are targets, and 0 if changes."""
+    """Whether actions are targets or changes. Holding still repeats a target, or sends 0."""
     held_out_share: float = Field(0.2, gt=0, lt=1)
-    """Of the episodes, unless meta/info.json declares a test or validation split."""
+    """The share of episodes held out, unless meta/info.json has a test or validation split."""
     horizon_steps: PositiveInt = 16
     """How many actions are predicted from each observation."""
     stride_steps: PositiveInt = 4
@@ -35,7 +35,7 @@ class EpisodesSettings(IngestSettings):
     training_episodes: PositiveInt | None = None
     """Train on at most this many. `--limit` bounds the held-out episodes that are scored."""
     seeds: Seeds = (0,)
-    """A policy is trained with each."""
+    """The training seeds. One policy is trained with each."""
     image_px: int = Field(64, ge=8, multiple_of=8)
     """The side to which images are scaled for training."""
     policy: PolicySettings = PolicySettings(conditioner="none")

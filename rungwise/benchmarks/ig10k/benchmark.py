@@ -89,8 +89,8 @@ class Ig10k(OpenLoopSuite[Ig10kSettings]):
             Stage(
                 name="cues",
                 description="One tensor is a frozen encoder's features of a clip or its caption.",
-                build=self._build_cues,
-                identity=self._cues_identity,
+                build=self._build_embeddings,
+                identity=self._embeddings_identity,
                 needs=("sets", "episodes", "pairs"),
                 pool="gpu",
             ),
@@ -100,10 +100,10 @@ class Ig10k(OpenLoopSuite[Ig10kSettings]):
         return evaluation.settings.policy(imitators.VARIANTS[evaluation.model.spec])
 
     def training_identity(self, evaluation: Evaluation[Ig10kSettings]) -> Identity:
-        own = {"training", "policy_camera", "held_out_share"}
+        names = {"training", "policy_camera", "held_out_share"}
         return {
             **imitators.network_identity(evaluation, imitators.VARIANTS[evaluation.model.spec]),
-            **evaluation.settings.model_dump(include=own),
+            **evaluation.settings.model_dump(include=names),
             "version": TRAINING_VERSION,
         }
 
@@ -157,20 +157,20 @@ class Ig10k(OpenLoopSuite[Ig10kSettings]):
 
         export_valid(result, folder, resources)
 
-    def _cues_identity(self, evaluation: Evaluation[Ig10kSettings]) -> Identity:
+    def _embeddings_identity(self, evaluation: Evaluation[Ig10kSettings]) -> Identity:
         if not self.trains(evaluation.model):
             return {}
         return {
-            **imitators.cue_identity(evaluation, imitators.VARIANTS[evaluation.model.spec]),
+            **imitators.embedding_identity(evaluation, imitators.VARIANTS[evaluation.model.spec]),
             "camera": evaluation.settings.policy_camera,
             "code": code_digest(f"{__package__}.learning"),
         }
 
-    def _build_cues(self, step: Step[Ig10kSettings]) -> None:
+    def _build_embeddings(self, step: Step[Ig10kSettings]) -> None:
         if self.trains(step.evaluation.model):
-            from rungwise.benchmarks.ig10k.learning import build_cues
+            from rungwise.benchmarks.ig10k.learning import build_embeddings
 
-            build_cues(step)
+            build_embeddings(step)
 
 
 def _sets_identity(evaluation: Evaluation[Ig10kSettings]) -> Identity:

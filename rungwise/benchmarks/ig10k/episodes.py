@@ -47,8 +47,8 @@ def build_episodes(step: Step[Ig10kSettings]) -> None:
     checks = step.out.checks = {check.name: [] for check in (*INGESTION_CHECKS, CONVENTIONS_HOLD)}
     with step.resources.progress.task("checking sets", len(portions)) as advance:
         for each, portion in zip(sets.sets, portions, strict=True):
-            own = {**identity, "set": each.name, "source": each.digest}
-            part = step.part(own, partial(_ingest_set, source, portion))
+            set_identity = {**identity, "set": each.name, "source": each.digest}
+            part = step.part(set_identity, partial(_ingest_set, source, portion))
             ranges = sets.index.episodes_by_split(each.name)
             for row in part.read_table(EPISODES_FILE).to_pylist():
                 splits = [split for split, held in ranges.items() if row["episode"] in held]
@@ -83,7 +83,7 @@ def within(name: str, findings: Iterable[Finding]) -> Iterator[Finding]:
 
 
 def one_line_per_warning(findings: Iterable[Finding]) -> list[Finding]:
-    """Of findings `within` sets. The same scripts wrote hundreds of sets, so oddities repeat."""
+    """Merges repeated warnings. The same scripts wrote hundreds of sets, so many repeat."""
     alike = defaultdict[object, list[Finding]](list)
     for finding in findings:
         is_oddity = finding.code in KINDS and KINDS[finding.code].weight == "odd"

@@ -30,7 +30,7 @@ from rungwise.robots.open_loop.held_out import HeldOut, RecordedEpisode, Scored
 
 STATE, ACTION = "observation.qpos_gripper_states", "action.qpos_gripper_actions"
 LAST_ACTION = "last_action"
-CUES_FILE = "cues.safetensors"  # (tokens, size) under each `Pair.cue`
+EMBEDDINGS_FILE = "cues.safetensors"  # (tokens, size) under each `Pair.embedding_key`
 _WINDOWS = 16  # scored in each episode, at most
 
 
@@ -44,7 +44,7 @@ class Pair:
     split: Literal["training", "seen", "unseen"]  # `seen` is held out of a training task
 
     @property
-    def cue(self) -> str:
+    def embedding_key(self) -> str:
         return f"{self.human_set}/{self.human_episode}"
 
 
@@ -59,7 +59,7 @@ class Examples:
 
     @cached_property
     def pairs(self) -> list[Pair]:
-        """Of one embodiment, as the two have different joints. Each set's last are held out."""
+        """The pairs of one embodiment, as their joints differ. Each set's last are held out."""
         by_set: dict[str, list[dict[str, Any]]] = {}
         for row in self._step.inputs["pairs"].read_table(PAIRS_FILE).to_pylist():
             by_set.setdefault(row["robot_set"], []).append(row)
@@ -95,18 +95,22 @@ class Examples:
 
     def video(self, pair: Pair, side_px: int | None) -> dict[str, NDArray[np.uint8]]:
         """The human's video, as it is sent to a given policy."""
-        dataset, camera, cue = (
+        dataset, camera, encoding = (
             self.open(pair.human_set),
             self._camera(pair.human_set),
             self._settings.cue,
         )
-        frames = clip_of(dataset, pair.human_episode, camera, cue.frames, side_px or cue.frame_px)
+        frames = clip_of(
+            dataset, pair.human_episode, camera, encoding.frames, side_px or encoding.frame_px
+        )
         return {"human_image": frames}
 
     def clips(self, human_set: str, episodes: Sequence[int]) -> Iterator[NDArray[np.uint8]]:
         dataset, camera = self.open(human_set), self._camera(human_set)
-        cue = self._settings.cue
-        return (clip_of(dataset, each, camera, cue.frames, cue.frame_px) for each in episodes)
+        encoding = self._settings.cue
+        return (
+            clip_of(dataset, each, camera, encoding.frames, encoding.frame_px) for each in episodes
+        )
 
     def images(
         self, pair: Pair, frames: Sequence[int] | None, size: tuple[int, int] | None
@@ -127,24 +131,26 @@ def vectors_of(dataset: IgDataset, episode: int) -> dict[str, NDArray[np.float32
     return {STATE: states, LAST_ACTION: last_actions(actions), ACTION: actions}
 
 
-def cues_of(artifact: Artifact) -> dict[str, Features]:
-    return load_file(artifact.path(CUES_FILE)) if CUES_FILE in artifact else {}
+def embeddings_in(artifact: Artifact) -> dict[str, Features]:
+    return load_file(artifact.path(EMBEDDINGS_FILE)) if EMBEDDINGS_FILE in artifact else {}
 
 
 class HeldOutPairs(HeldOut):
-    """Each pair with its own video. As a control, seen pairs come again with another task's."""
+    """Held-out pairs. As a control, seen pairs are repeated with another task's video."""
 
     def __init__(self, step: Step[Ig10kSettings]) -> None:
-        self._step, self._examples, self._cues = step, Examples(step), cues_of(step.inputs["cues"])
+        self._step, self._examples = step, Examples(step)
+        self._embeddings = embeddings_in(step.inputs["cues"])
         pairs = (pair for pair in self._examples.pairs if pair.split != "training")
         self._pairs = sorted(pairs, key=lambda pair: pair.split)
         self._shown = [(pair, pair) for pair in self._pairs]
         by_task = {pair.human_set: pair for pair in self._pairs}
-        if len(tasks := list(by_task)) > 1 and (self._cues or is_outside(step.evaluation.model)):
+        is_conditioned = self._embeddings or is_outside(step.evaluation.model)
+        if len(tasks := list(by_task)) > 1 and is_conditioned:
             following = dict(zip(tasks, tasks[1:] + tasks[:1], strict=True))
             seen = (pair for pair in self._pairs if pair.split == "seen")
             self._shown += [(pair, by_task[following[pair.human_set]]) for pair in seen]
-        self.numbers, self.prompts = range(len(self._shown)), _prompts if self._cues else None
+        self.numbers, self.prompts = range(len(self._shown)), _prompts if self._embeddings else None
 
     def load(self, number: int) -> RecordedEpisode:
         examples, (pair, shown) = self._examples, self._shown[number]
@@ -161,7 +167,7 @@ class HeldOutPairs(HeldOut):
             instructions=[examples.sets.index.descriptions.get(shown.human_set, "")] * len(actions),
             limits=(actions.min(axis=0), actions.max(axis=0)),
             demonstration=cache(partial(examples.video, shown)),
-            cue=self._cues.get(shown.cue),
+            embedding=self._embeddings.get(shown.embedding_key),
         )
 
     def trials(self, number: int) -> Sequence[Scored]:
@@ -190,4 +196,4 @@ class HeldOutPairs(HeldOut):
 
 
 def _prompts(policy: object, windows: Sequence[Episode]) -> Prompt:
-    return as_prompt(np.stack([window.task.cue for window in windows]))
+    return as_prompt(np.stack([window.task.embedding for window in windows]))

@@ -8,11 +8,11 @@ from safetensors.numpy import save
 
 from rungwise.benchmarks.ig10k.examples import (
     ACTION,
-    CUES_FILE,
+    EMBEDDINGS_FILE,
     LAST_ACTION,
     Examples,
     Pair,
-    cues_of,
+    embeddings_in,
     vectors_of,
 )
 from rungwise.benchmarks.ig10k.settings import Ig10kSettings
@@ -27,28 +27,32 @@ from rungwise.policies.spaces import EmbeddingSpace
 from rungwise.robots.training import TrainingData, demonstrations_of
 
 
-def build_cues(step: Step[Ig10kSettings]) -> None:
-    examples, cue = Examples(step), step.settings.cue
+def build_embeddings(step: Step[Ig10kSettings]) -> None:
+    examples, encoding = Examples(step), step.settings.cue
     conditioner = VARIANTS[step.evaluation.model.spec].conditioner
     revision = step.evaluation.model_identity.facts.get("encoder", "")
     shown: dict[str, set[int]] = {}
     for pair in examples.pairs:
         shown.setdefault(pair.human_set, set()).add(pair.human_episode)
-    cues: dict[str, Features] = {}
+    embeddings: dict[str, Features] = {}
     if conditioner == "caption":
         captions = {name: examples.caption(name) for name in shown}
-        embedded = embed_texts(cue.text_encoder, revision, step.resources, captions.values())
-        cues = {pair.cue: embedded[captions[pair.human_set]][None] for pair in examples.pairs}
+        embedded = embed_texts(encoding.text_encoder, revision, step.resources, captions.values())
+        embeddings = {
+            pair.embedding_key: embedded[captions[pair.human_set]][None] for pair in examples.pairs
+        }
     elif conditioner == "video":
-        encoder = VideoEncoder(cue, revision, step.resources)
+        encoder = VideoEncoder(encoding, revision, step.resources)
         with step.resources.progress.task("encoding videos", len(shown)) as advance:
             for name, episodes in ((name, sorted(each)) for name, each in shown.items()):
                 source = {**examples.identity(name), "episodes": episodes}
                 features = encoder.cached(step, source, partial(examples.clips, name, episodes))
-                cues |= {f"{name}/{n}": each for n, each in zip(episodes, features, strict=True)}
+                embeddings |= {
+                    f"{name}/{n}": each for n, each in zip(episodes, features, strict=True)
+                }
                 advance(1)
-    step.out.path(CUES_FILE).write_bytes(save(cues))
-    step.out.metadata["cues"] = len(cues)
+    step.out.path(EMBEDDINGS_FILE).write_bytes(save(embeddings))
+    step.out.metadata["cues"] = len(embeddings)
 
 
 def training_data(step: Step[Ig10kSettings]) -> TrainingData:
@@ -72,10 +76,12 @@ def training_data(step: Step[Ig10kSettings]) -> TrainingData:
         return columns
 
     data = demonstrations_of(step, map(read, pairs), [pair.human_set for pair in pairs], side)
-    policy, cues = settings.policy(variant), None
+    policy, embeddings = settings.policy(variant), None
     spaces = spaces_of(data, side, policy.horizon_steps, LAST_ACTION)
-    if stored := cues_of(step.inputs["cues"]):
-        cues = TaskEmbeddings(np.stack([stored[pair.cue] for pair in pairs]), data.tasks)
-        spaces = spaces.model_copy(update={"cue": EmbeddingSpace.of(cues.features)})
+    if stored := embeddings_in(step.inputs["cues"]):
+        embeddings = TaskEmbeddings(
+            np.stack([stored[pair.embedding_key] for pair in pairs]), data.tasks
+        )
+        spaces = spaces.model_copy(update={"cue": EmbeddingSpace.of(embeddings.features)})
     step.out.metadata["episodes"] = len(pairs)
-    return TrainingData(spaces, EmbeddingSampler(data, cues, policy, settings.batch))
+    return TrainingData(spaces, EmbeddingSampler(data, embeddings, policy, settings.batch))

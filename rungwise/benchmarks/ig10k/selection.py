@@ -94,7 +94,9 @@ class Tree:
                 lacking.setdefault(human, []).append(name.name)
         for human, names in lacking.items():
             if human:
-                message = f"Its human set, {human}, is not in the source. Fetch it, or select less."
+                message = (
+                    f"Its human set, {human}, is not in the source. Fetch it, or select fewer sets."
+                )
             else:
                 message = f"{MAPPING_FILE} links it to no human set. Add it there, or select less."
             is_error = wants_humans and (human is not None or self.has_index)
@@ -103,7 +105,7 @@ class Tree:
             )
 
     def leaks(self) -> Iterator[Finding]:
-        """By task, so that no embodiment's training list may hold another's unseen task."""
+        """Finds unseen tasks in any embodiment's training list."""
         index = self.index
 
         def tasks_in(split: str) -> dict[str, str]:
@@ -131,7 +133,7 @@ class Tree:
         index, known = self.index, set(self.sets.values())
         if not self.has_index:
             message = "Simulated sets are unpaired and splits unknown. Give --set index=PATH."
-            yield from warn("no-index", [MAPPING_FILE], f"It is not at hand. {message}")
+            yield from warn("no-index", [MAPPING_FILE], f"It was not found. {message}")
         for folder in (folder for folder in self.folders if folder not in known):
             if SetName.parse(folder.split("/")[-2]):
                 message = "A set of this name is also in another folder. Keep one."

@@ -26,15 +26,15 @@ ALL_PAIRED = Check("robot_episodes_are_paired", "Each has a valid human episode 
 
 class Ig10kSettings(ImitationSettings, IngestSettings):
     tasks: tuple[str, ...] | None = None
-    """Such as `H1` or `StirSpoon`. By default all."""
+    """The tasks to ingest, such as `H1` or `StirSpoon`. By default all."""
     levels: tuple[Literal["L0", "L1", "L2", "L3"], ...] | None = None
-    """Of the robot's scenes. A task's human set serves every level."""
+    """The levels of the robot's scenes. A task's human set serves every level."""
     embodiments: tuple[Literal["human", "robot", "sim"], ...] = ("human", "robot", "sim")
-    """`robot` is the real one."""
+    """Whose recordings to ingest. `robot` is the real robot."""
     splits: (
         tuple[Literal["train-15", "train-30", "train-45", "seen", "unseen", "all"], ...] | None
     ) = None
-    """The authors' lists. By default, sets that are in none of them are taken too."""
+    """Which of the authors' splits to take. By default every set, even one in no split."""
     undocumented: bool = False
     """Also take the robot sets whose names end in `_e` or `_e_d`."""
     index: UserPath = None
@@ -44,7 +44,7 @@ class Ig10kSettings(ImitationSettings, IngestSettings):
     policy_camera: str = "zed2i"
     """The camera that a policy sees, and in which it is shown the human's video."""
     held_out_share: float = Field(0.2, gt=0, lt=1)
-    """Of each training set's episodes. They are scored, and not trained on."""
+    """The share of each training set's episodes that is scored, and not trained on."""
 
     @field_validator("levels", mode="before")
     @classmethod

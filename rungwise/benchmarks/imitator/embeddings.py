@@ -38,7 +38,9 @@ def build_embeddings(step: Step[ImitatorSettings]) -> None:
     elif variant and variant.conditioner == "video" and not errors_in(findings):
         tested = [task for task in tasks if task in (*world.SEEN, *world.UNSEEN)]
         encoder = VideoEncoder(
-            settings.cue_for(variant), evaluation.model_identity.facts["encoder"], step.resources
+            settings.embedding_settings(variant),
+            evaluation.model_identity.facts["encoder"],
+            step.resources,
         )
         numbers = range(settings.clips + settings.test_clips)
         training = _encoded(step, encoder, tasks, numbers[: settings.clips])
@@ -49,7 +51,7 @@ def build_embeddings(step: Step[ImitatorSettings]) -> None:
 
 
 def embeddings_in(artifact: Artifact, file: str) -> dict[str, Features]:
-    """By task, (videos or captions, tokens, size). Empty for a policy that is given neither."""
+    """Each task's (videos or captions, tokens, size). Empty for an unconditioned policy."""
     return load_file(artifact.path(file))
 
 

@@ -1,4 +1,4 @@
-"""What decides each stage. `stages.py` has the stages themselves."""
+"""The cache identity of each stage. `stages.py` has the stages themselves."""
 
 from rungwise.benchmarks.imitator import world
 from rungwise.benchmarks.imitator.declarations import REGIMES, VERSIONS, Regime
@@ -43,7 +43,7 @@ def shot_counts(evaluation: Evaluation[ImitatorSettings]) -> dict[str, int]:
 
 
 def tasks_shown(evaluation: Evaluation[ImitatorSettings]) -> list[str]:
-    """Those whose video or caption the model is shown."""
+    """The tasks whose video or caption the model is shown."""
     has_no_videos = evaluation.settings.is_official and not evaluation.request.source
     if is_scripted(evaluation.model) or has_no_videos:
         return []
@@ -55,7 +55,7 @@ def tasks_shown(evaluation: Evaluation[ImitatorSettings]) -> list[str]:
 
 
 def scene_identity(evaluation: Evaluation[ImitatorSettings]) -> Identity:
-    """Of the rebuilt scene."""
+    """The versions of the rebuilt scene and of its simulator."""
     return {"world": world.identity(), "robot": evaluation.resources.get(Robot).identity}
 
 
@@ -72,27 +72,27 @@ def official_identity(evaluation: Evaluation[ImitatorSettings]) -> Identity:
 
 
 def demonstration_identity(evaluation: Evaluation[ImitatorSettings]) -> Identity:
-    own = evaluation.settings.model_dump(include={"action_noise", "image_px", "stride"})
+    recording = evaluation.settings.model_dump(include={"action_noise", "image_px", "stride"})
     scene = official_identity if evaluation.settings.is_official else scene_identity
-    return {**scene(evaluation), **own, "version": VERSIONS["demonstrations"]}
+    return {**scene(evaluation), **recording, "version": VERSIONS["demonstrations"]}
 
 
 def episode_identity(evaluation: Evaluation[ImitatorSettings]) -> Identity:
     """What decides a rollout, besides the weights, the video or caption, and the attempt itself."""
-    own: Identity = {"spec": evaluation.model.spec}
+    agent: Identity = {"spec": evaluation.model.spec}
     if variant := variant_of(evaluation.model):
-        own = imitators.acting_settings(evaluation.settings, variant)
+        agent = imitators.acting_settings(evaluation.settings, variant)
     elif given := given_identity(evaluation):
-        own = {"outside": given, "cues": embeddings_identity(evaluation)}
-        # Version 0.1 left a profile's own number out, and its stored runs stay valid.
+        agent = {"outside": given, "cues": embeddings_identity(evaluation)}
+        # Version 0.1 omitted the default number of frames, and its stored runs must stay valid.
         is_set = "frames" in evaluation.request.settings.get("cue", {})
         if is_set or evaluation.settings.is_official:
-            own = {**own, "frames": evaluation.settings.cue.frames}
+            agent = {**agent, "frames": evaluation.settings.cue.frames}
     limit = {"max_steps": evaluation.settings.max_steps, "version": VERSIONS["rollouts"]}
     if evaluation.settings.is_official:
-        return {**official_identity(evaluation), **own, **limit}
+        return {**official_identity(evaluation), **agent, **limit}
     remote = evaluation.resources.get(Robot).remote_identity(evaluation.store)
-    return {**scene_identity(evaluation), **own, **limit, **remote}
+    return {**scene_identity(evaluation), **agent, **limit, **remote}
 
 
 def rollouts_identity(evaluation: Evaluation[ImitatorSettings], regime: Regime) -> Identity:
@@ -100,10 +100,10 @@ def rollouts_identity(evaluation: Evaluation[ImitatorSettings], regime: Regime) 
         return {}
     groups = attempts_of(evaluation, regime)
     attempts = [(each.cell.key, each.seed, each.condition) for group in groups for each in group]
-    own = {"attempts": fingerprint(attempts), "epoch": evaluation.request.epoch}
+    plan = {"attempts": fingerprint(attempts), "epoch": evaluation.request.epoch}
     if evaluation.settings.is_official:
-        own["videos"] = evaluation.settings.official.videos
-    return {**episode_identity(evaluation), **own}
+        plan["videos"] = evaluation.settings.official.videos
+    return {**episode_identity(evaluation), **plan}
 
 
 def trials_identity(evaluation: Evaluation[ImitatorSettings]) -> Identity:
@@ -119,7 +119,7 @@ def trials_identity(evaluation: Evaluation[ImitatorSettings]) -> Identity:
 def embeddings_identity(evaluation: Evaluation[ImitatorSettings]) -> Identity:
     clips, variant = videos_of(evaluation), variant_of(evaluation.model)
     return {
-        **(imitators.cue_identity(evaluation, variant) if variant else {}),
+        **(imitators.embedding_identity(evaluation, variant) if variant else {}),
         **evaluation.settings.model_dump(include={"clips", "test_clips"}),
         "videos": fingerprint([clips.identity(task) for task in tasks_shown(evaluation)]),
         "captions": fingerprint([world.TASKS[task].caption for task in tasks_shown(evaluation)]),

@@ -51,11 +51,11 @@ class OfficialSettings(Settings):
     assets: UserPath = None
     """The folder whose `data` holds IG-10K-Assets, unpacked. By default ~/.maniskill."""
     rollouts: PositiveInt = 10
-    """Of each task at each level."""
+    """Rollouts of each task at each level."""
     shader: Literal["rt-fast", "default"] = "rt-fast"
     """The authors ray-trace, which needs an NVIDIA GPU to denoise. `default` rasterises."""
     videos: NonNegativeInt = 1
-    """The first so many rollouts of each task and level are recorded."""
+    """How many rollouts of each task and level are recorded as videos."""
 
     def repository_folder(self) -> Path:
         if self.repository is None:
@@ -84,7 +84,7 @@ class OfficialSettings(Settings):
         return folder
 
     def identity(self, store: Store) -> dict[str, Any]:
-        """The code and the assets count by their content, wherever they lie."""
+        """Identifies the code and the assets by their content, and not by their paths."""
         package = self.repository_folder() / "mani_skill"
         code = (file for file in package.rglob("*") if file.is_file() and file.suffix != ".pyc")
         return {

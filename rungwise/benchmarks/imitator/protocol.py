@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def variant_of(model: Model) -> Variant | None:
-    """None for a model that is not trained here."""
+    """The variant that the model's name selects, or None if it is not trained here."""
     is_named = model.spec == model.kind or model.name in map(str, CORPORA)
     return ALL_VARIANTS.get(model.kind) if is_named else None
 
@@ -43,7 +43,7 @@ def splits_of(evaluation: Evaluation[ImitatorSettings]) -> dict[str, list[str]]:
 
 
 def corpus_of(evaluation: Evaluation[ImitatorSettings]) -> list[str]:
-    """A model names its size, as in `act:30`. Models not trained here have none."""
+    """The training tasks. `act:30` has 30, and a model that is not trained here has none."""
     if variant_of(evaluation.model) is None:
         return []
     return chosen(evaluation, world.corpus(int(evaluation.model.name or CORPORA[0])))

@@ -42,13 +42,13 @@ class ImitatorSettings(imitators.TwoStageSettings):
     max_download_gb: float = Field(50, ge=0)
     """A larger download of human videos stops before it starts."""
     few_shot_training: TrainingSettings = TrainingSettings()
-    """For `scratch` and `fine-tuned` alike; `training` is for the corpus."""
+    """How `scratch` and `fine-tuned` are trained. `training` is for the corpus."""
     rollouts: PositiveInt = 10
     """Rollouts of each task at each level, in the rebuilt scene."""
     control_rollouts: PositiveInt = 10
-    """The same for `zero-shot` and `wrong-prompt`, whose failures take longest."""
+    """Rollouts for `zero-shot` and `wrong-prompt`, whose failures take longest."""
     first_start: NonNegativeInt = 0
-    """The number of the first start state. Choose settings on others than those you report."""
+    """The first start state. Tune settings on other start states than you report."""
     max_steps: PositiveInt | None = None
     """The step limit of a rollout. By default each task's own, or 500 in the official scene."""
 
@@ -89,8 +89,8 @@ _SMOKE = {
     "few_shot_training": {"updates": 2},
 }
 _PAPER = {"few_shot_training": imitators.PROFILES["paper"]["training"] | {"updates": 10_000}}
-_OWN: dict[Profile, dict[str, Any]] = {"smoke": _SMOKE, "cpu": _CPU, "paper": _PAPER}
+_CHANGES: dict[Profile, dict[str, Any]] = {"smoke": _SMOKE, "cpu": _CPU, "paper": _PAPER}
 PROFILES: dict[Profile, dict[str, Any]] = {
-    profile: merged(imitators.PROFILES[profile], imitators.TWO_STAGE_PROFILES[profile], own)
-    for profile, own in _OWN.items()
+    profile: merged(imitators.PROFILES[profile], imitators.TWO_STAGE_PROFILES[profile], changes)
+    for profile, changes in _CHANGES.items()
 }

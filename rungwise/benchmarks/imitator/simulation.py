@@ -28,7 +28,7 @@ from rungwise.benchmarks.imitator.settings import ImitatorSettings
 from rungwise.benchmarks.imitator.trials import attempt_of, population_of, trial_of
 from rungwise.benchmarks.imitator.videos import HumanVideos, videos_of
 from rungwise.benchmarks.imitator.world.environment import ImitatorEnv
-from rungwise.benchmarks.imitator.world.playing import IDLE, replay_actions
+from rungwise.benchmarks.imitator.world.rollouts import IDLE, replay_actions
 from rungwise.benchmarks.imitator.world.success import sub_goal_names
 from rungwise.core.replays import Film, Replay
 from rungwise.core.stage import Step
@@ -79,7 +79,7 @@ class RebuiltSimulation(TabletopSimulation[ImitatorSettings]):
         return [_trial(rollout) for rollout in rollouts], self._scope()
 
     def replay(self, rollout: Rollout, quality: Quality) -> Replay:
-        """Beside the video that a policy was shown, in more frames."""
+        """Replays a rollout beside the human video that its policy was shown."""
         self.require_same_simulator()
         attempt, (side_px, fps) = attempt_of(rollout), quality
         make = partial(ImitatorEnv, attempt.cell, image_px=None, max_steps=rollout.steps)
@@ -161,8 +161,8 @@ def _trial(rollout: Rollout) -> Trial:
 
 
 def _embedding(embeddings: Mapping[str, Features], attempt: Attempt) -> Features:
-    own = embeddings[attempt.shown]
-    return np.asarray(own[attempt.sample % len(own)])
+    of_task = embeddings[attempt.shown]
+    return np.asarray(of_task[attempt.sample % len(of_task)])
 
 
 def _prompts(

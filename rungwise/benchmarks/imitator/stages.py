@@ -42,10 +42,10 @@ def _training_stage(
         variant = variant_of(evaluation.model)
         if not variant or not set(regimes) & set(regimes_of(evaluation)):
             return {}
-        own = evaluation.settings.model_dump(include={training, "seeds"})
+        schedule = evaluation.settings.model_dump(include={training, "seeds"})
         return {
             **imitators.network_identity(evaluation, variant),
-            **own,
+            **schedule,
             "version": VERSIONS["training"],
         }
 

@@ -31,28 +31,30 @@ def build_tasks(step: Step[ImitatorSettings]) -> None:
 
 
 def _leaked_tasks() -> Iterator[Finding]:
-    """By what is done with which things, so that another name does not hide one."""
+    """Compares the skills and objects of tasks, so that renaming one does not hide a leak."""
 
     def act(name: str) -> list[tuple[str, ...]]:
         task = world.TASKS[name]
-        things = task.placements("L0")
-        return [(step.skill, *(things[role].thing for role in step.roles)) for step in task.steps]
+        placements = task.placements("L0")
+        return [
+            (step.skill, *(placements[role].name for role in step.roles)) for step in task.steps
+        ]
 
     for unseen in world.UNSEEN:
         for name in (name for name in world.corpus(CORPORA[-1]) if act(name) == act(unseen)):
-            cause = f"{name}, which is trained on, does the same with the same things."
+            cause = f"{name}, which is trained on, does the same with the same objects."
             yield Finding("error", "unseen-in-corpus", unseen, cause)
 
 
 def _leaked_substitutes() -> Iterator[Finding]:
     trained_on = {
-        placement.thing: cell
+        placement.name: cell
         for cell in world.cells(world.TASKS)
         for placement in world.TASKS[cell.task].placements(cell.level).values()
     }
     for cell in world.cells(world.SEEN, novel=True):
         task = world.TASKS[cell.task]
         for role in task.substitutes(cell.level, novel=True):
-            if (thing := task.placements(cell.level, novel=True)[role].thing) in trained_on:
-                cause = f"the {thing} is also in {trained_on[thing].key}, which is trained on."
+            if (name := task.placements(cell.level, novel=True)[role].name) in trained_on:
+                cause = f"the {name} is also in {trained_on[name].key}, which is trained on."
                 yield Finding("error", "substitute-in-training", cell.key, cause)

@@ -37,19 +37,20 @@ SCALES_FILE = "scales.json"
 
 
 def build_scales(step: Step[ImitatorSettings]) -> None:
-    """From the smallest corpus, which the others contain, so that all regimes share them."""
+    """Computes the normalisation from the smallest corpus, so that all regimes share it."""
     parts = parts_of(step.resources.store, step.inputs["demonstrations"])
     tasks = [task for task in parts if task in world.corpus(world.CORPORA[0])]
     if not tasks:
         raise UsageError(f"`tasks` leaves nothing to train on. Add one such as {world.SEEN[0]}.")
     episodes = [e for task in tasks for e in episodes_of(parts[task], ["looks", STATE, LABELS])]
     size = rows_of(episodes[0], LABELS).shape[1]
-    cues, side = embeddings_in(step.inputs["cues"], TRAINING_FILE), step.settings.image_px
+    embeddings, side = embeddings_in(step.inputs["cues"], TRAINING_FILE), step.settings.image_px
+    trained_on = [embeddings[task] for task in tasks] if embeddings else []
     spaces = Spaces(
         images=dict.fromkeys(CAMERAS if _variant(step).has_cameras else (), (side, side)),
         vectors={STATE: input_scale(np.concatenate([rows_of(e, STATE) for e in episodes]))},
         action=Scale(centre=(0,) * size, spread=(1,) * size),  # the controller's own range
-        cue=EmbeddingSpace.of(np.concatenate([cues[task] for task in tasks])) if cues else None,
+        cue=EmbeddingSpace.of(np.concatenate(trained_on)) if trained_on else None,
     )
     step.out.write_json(SCALES_FILE, {"tasks": tasks, "spaces": spaces.model_dump()})
 
@@ -61,10 +62,10 @@ def build_policy(step: Step[ImitatorSettings], training: TrainingSettings) -> No
     settings, store, variant = step.settings, step.resources.store, _variant(step)
     spaces = Spaces.model_validate(step.inputs["scales"].read_json(SCALES_FILE)["spaces"])
     parts, policy = parts_of(store, step.inputs[stage]), settings.policy(variant)
-    cues = None
+    embeddings = None
     if stored := embeddings_in(step.inputs["cues"], TRAINING_FILE):
         numbers = np.repeat(np.arange(len(parts)), [len(stored[task]) for task in parts])
-        cues = TaskEmbeddings(np.concatenate([stored[task] for task in parts]), numbers)
+        embeddings = TaskEmbeddings(np.concatenate([stored[task] for task in parts]), numbers)
     load = cache(partial(_demonstrations, step, parts, spaces))  # once for all seeds, if any trains
 
     def job_for(seed: int, checkpoint: Path) -> Job[Policy]:
@@ -72,7 +73,7 @@ def build_policy(step: Step[ImitatorSettings], training: TrainingSettings) -> No
         build: Callable[[], Policy] = partial(Policy, spaces, policy, backbone)
         if pretrained:
             build = partial(Policy.load, folder_of(store, pretrained[seed]))
-        sampler = EmbeddingSampler(load(), cues, policy, settings.batch)
+        sampler = EmbeddingSampler(load(), embeddings, policy, settings.batch)
         doing = "fine-tuning" if pretrained else "training"
         label = f"{doing} {step.evaluation.model.label} on {len(parts)} tasks, seed {seed}"
         job = Job(build, sampler, training, checkpoint, seed, label=label)
@@ -86,7 +87,7 @@ def build_policy(step: Step[ImitatorSettings], training: TrainingSettings) -> No
         **network_identity(step.evaluation, variant),
         "training": training,
         "data": [step.inputs[stage].digest, step.inputs["scales"].digest],
-        "cues": cues and hashlib.sha256(cues.features.tobytes()).hexdigest(),
+        "cues": embeddings and hashlib.sha256(embeddings.features.tobytes()).hexdigest(),
         "version": VERSIONS["training"],
     }
     train_each_seed(step, identity, settings.seeds, job_for, starts=pretrained)

@@ -1,4 +1,4 @@
-"""What the two scenes share in turning rollouts into trials."""
+"""Turns rollouts into trials, for both the rebuilt and the official scene."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

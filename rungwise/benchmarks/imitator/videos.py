@@ -55,7 +55,7 @@ class HumanVideos(ABC):
         return self.frames(attempt.shown, number, count, side_px)
 
     def demonstration(self, attempt: Attempt) -> Callable[[int | None], dict[str, Frames]]:
-        """As `Episode.demonstration`, for a policy that the user gives."""
+        """The `Episode.demonstration` that gives a user's policy the human video."""
         return partial(self._as_demonstration, attempt)
 
     def _as_demonstration(self, attempt: Attempt, side_px: int | None) -> dict[str, Frames]:

@@ -1,4 +1,4 @@
-"""What LIBERO and LIBERO-Gen share: the models that they train, and their page."""
+"""The base class of LIBERO and LIBERO-Gen: the models that they train, and their page."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeVar
@@ -56,8 +56,8 @@ class LiberoSuite(SimSuite[S]):
 
     def run_settings(self, evaluation: Evaluation[S]) -> RunSettings:
         settings, commit = evaluation.settings, evaluation.model_identity.facts.get("text_encoder")
-        cue = EmbeddingSettings(text_encoder=settings.text_encoder) if commit else None
-        return RunSettings(stride=settings.stride, cue=cue, encoder_revision=commit or "")
+        encoding = EmbeddingSettings(text_encoder=settings.text_encoder) if commit else None
+        return RunSettings(stride=settings.stride, cue=encoding, encoder_revision=commit or "")
 
     def sections(self, results: Sequence["Result"]) -> Sequence["Section"]:
         from rungwise.benchmarks.libero.official.fragility import fragility_section

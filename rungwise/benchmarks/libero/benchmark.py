@@ -1,4 +1,4 @@
-"""What LIBERO-Gen's two benchmarks share, which is all but their tasks and their claims."""
+"""The base class of LIBERO-Gen's two benchmarks, which differ only in tasks and claims."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -138,11 +138,13 @@ class LiberoGen(LiberoSuite[LiberoSettings]):
 
 def _demonstrations_identity(run: Evaluation[LiberoSettings]) -> Identity:
     is_official = run.settings.scene == "official"
-    own = official.demonstrations_identity if is_official else identities.demonstrating_identity
-    return own(run) | identities.selection_identity(run)
+    of_scene = (
+        official.demonstrations_identity if is_official else identities.demonstrating_identity
+    )
+    return of_scene(run) | identities.selection_identity(run)
 
 
 def _policy_identity(run: Evaluation[LiberoSettings]) -> Identity:
     is_official = run.settings.scene == "official"
-    own = official.training_identity if is_official else identities.training_identity
-    return own(run) | identities.selection_identity(run) | {"seeds": run.settings.seeds}
+    of_scene = official.training_identity if is_official else identities.training_identity
+    return of_scene(run) | identities.selection_identity(run) | {"seeds": run.settings.seeds}

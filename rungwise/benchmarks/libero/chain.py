@@ -55,7 +55,7 @@ _TARGETS = {
     PLATE: "on the plate",
     CABINET_TOP: "on top of the cabinet",
 }
-# Instructions are worded otherwise than file names.
+# Instructions use other words than file names do.
 _SPOKEN = {
     "in the bowl": "on the bowl",
     "on top of the cabinet": "on the top of the drawer",

@@ -13,7 +13,7 @@ import numpy as np
 from rungwise.benchmarks.libero.tasks.bddl import dumps, loads, read_problem
 from rungwise.benchmarks.libero.tasks.problem import Problem
 from rungwise.benchmarks.libero.world import layout
-from rungwise.benchmarks.libero.world.rules import Referee
+from rungwise.benchmarks.libero.world.rules import SuccessCheck
 from rungwise.benchmarks.libero.world.scenes import scene_of, unsupported_parts
 from rungwise.core.errors import RungwiseError
 from rungwise.sim.scene import Scene
@@ -32,7 +32,7 @@ class LiberoTask:
             raise RungwiseError(f"'{self.problem.language}' cannot be simulated: {cause}")
 
     def described(self) -> dict[str, Any]:
-        """What a remote robot is told. Both suites' tasks are built alike, so either name does."""
+        """The task as it is sent to a remote robot. Both benchmarks build their tasks alike."""
         stated = {"bddl": dumps(self.problem), "jitter_m": self.jitter_m}
         return {"benchmark": "libero-combination", "instruction": self.problem.language, **stated}
 
@@ -47,5 +47,5 @@ class LiberoTask:
     def arrange(self, world: World, rng: np.random.Generator) -> None:
         layout.arrange(self.problem, world, self.jitter_m, rng)
 
-    def referee(self, world: World) -> Referee:
-        return Referee(self.problem, world)
+    def referee(self, world: World) -> SuccessCheck:
+        return SuccessCheck(self.problem, world)

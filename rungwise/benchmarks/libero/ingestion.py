@@ -58,9 +58,11 @@ def build_tasks(generated: Sequence[Task], step: Step[LiberoSettings]) -> None:
         read_source(Path(source), step.settings.jitter_m, unsupported) if source else ({}, [])
     )
     trained_on = {task.problem.content for task in generated if not task.held_out}
-    own = [Task(name, p, "file", p.content not in trained_on) for name, p in problems.items()]
+    from_source = [
+        Task(name, p, "file", p.content not in trained_on) for name, p in problems.items()
+    ]
     index = []
-    for task in (*generated, *own):
+    for task in (*generated, *from_source):
         file = f"{'source' if task.kind == 'file' else task.split}/{task.name}.bddl"
         out.path(file).write_text(bddl.dumps(task.problem), encoding="utf-8", newline="\n")
         index.append({"name": task.name, "kind": task.kind, "split": task.split, "file": file})
@@ -74,7 +76,11 @@ def build_tasks(generated: Sequence[Task], step: Step[LiberoSettings]) -> None:
             if task.held_out and task.problem.content in trained_on
         ],
     )
-    out.metadata |= {"generated": len(generated), "from_source": len(own), "preview": index[-5:]}
+    out.metadata |= {
+        "generated": len(generated),
+        "from_source": len(from_source),
+        "preview": index[-5:],
+    }
 
 
 def tasks_in(stored: Artifact) -> list[Task]:

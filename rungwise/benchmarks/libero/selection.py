@@ -50,8 +50,8 @@ def select(
     if request.profile == "smoke" and is_trained:
         training = _sample(training, _SMOKE_TRAINING_TASKS)
     seen = _sample(training, None if seen_tasks == "all" else seen_tasks)
-    own = [*(task for task in generated if task.held_out), *seen]
-    whole = sorted(files or own, key=lambda task: not task.held_out)
+    published = [*(task for task in generated if task.held_out), *seen]
+    whole = sorted(files or published, key=lambda task: not task.held_out)
     return Selection(training if is_trained else [], whole, _sample(whole, request.limit))
 
 

@@ -34,7 +34,7 @@ class Recipe(Settings):
     image_px: int = Field(64, ge=8, le=512, multiple_of=8)
     """The side of each camera's image."""
     stride: int = Field(2, ge=1, le=20)
-    """Control steps from one look to the next. The policy's own steps are each this many."""
+    """Control steps between observations. One step of a trained policy is this many."""
     text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
     """For `language`: a pretrained text encoder's Hub id or folder. `words` is a bag of words."""
     policy: PolicySettings = PolicySettings()
@@ -51,13 +51,13 @@ class Recipe(Settings):
 
 
 class OfficialOptions(Settings):
-    """Those that only the official scene has."""
+    """The settings that only the official scene has."""
 
     perturbations: tuple[Literal["all"] | Ladder, ...] = ()
     """Ladders to run beside the plain episodes: `all`, or any of camera, lighting, placement,
     wording, delay and noise."""
     perturbed_rollouts: int = Field(5, ge=1)
-    """For each task, at each level of a ladder. They start as its first plain rollouts do."""
+    """Rollouts of each task at each level of a ladder, from its first start states."""
     render_px: int = Field(128, ge=16, le=1024)
     """The side at which images are drawn, before a policy scales them. openpi's is 256."""
     demonstration_files: UserPath = None
@@ -69,20 +69,20 @@ class OfficialOptions(Settings):
 
 
 class SharedSettings(OfficialOptions, Recipe):
-    """Of LIBERO and of LIBERO-Gen."""
+    """The settings of both LIBERO and LIBERO-Gen."""
 
     demonstrations: int = Field(20, ge=1)
-    """Of each task."""
+    """Demonstrations of each task."""
     action_noise: float = Field(0.5, ge=0, le=1)
-    """The typical jolt that a demonstration gets in every fourth step. 0 leaves it undisturbed."""
+    """The spread of the noise that is added to the expert's action in every fourth step."""
     rollouts: int = Field(20, ge=1)
-    """For each task."""
+    """Rollouts of each task."""
     seeds: Seeds = (0,)
-    """A policy is trained with each, and the scores cover them all."""
+    """The training seeds. One policy is trained with each, and the scores cover them all."""
 
 
 class LiberoSettings(SharedSettings):
-    """Of LIBERO-Gen."""
+    """The settings of LIBERO-Gen."""
 
     scene: Literal["rebuilt", "official"] = "rebuilt"
     """`rebuilt` is fast. `official` is for a paper, and needs `rungwise setup libero`."""
@@ -103,7 +103,7 @@ class LiberoSettings(SharedSettings):
             raise ValueError(f"{name} needs scene={'rebuilt' if is_official else 'official'}.")
         if is_official and self.rollouts > START_STATES:
             raise ValueError(
-                f"rollouts: the official scene has {START_STATES} start states a task."
+                f"rollouts: the official scene has {START_STATES} start states per task."
             )
         return self
 
@@ -129,7 +129,7 @@ def recipe_identity(run: Evaluation[Any]) -> dict[str, Any]:
 
 
 def official_profiles(**shared: Any) -> dict[Profile, Changes]:
-    """Drawing is slow in the official scene, so a policy looks half as often, at fewer examples."""
+    """Rendering is slow in the official scene, so it has a longer stride and less data."""
     rebuilt = profiles(demonstrations=2, max_steps=550, updates=5000)
     policy = {"chunk_steps": 4, "horizon_steps": 2, "executed_steps": 1}
     changes: dict[Profile, Changes] = {
@@ -137,7 +137,7 @@ def official_profiles(**shared: Any) -> dict[Profile, Changes]:
         "cpu": {"stride": 4, "policy": policy, "action_noise": 0.4, **shared},
         "paper": {"render_px": shared.get("render_px", 128)},
     }
-    return {name: merged(rebuilt[name], own) for name, own in changes.items()}
+    return {name: merged(rebuilt[name], change) for name, change in changes.items()}
 
 
 def profiles(*, demonstrations: int, max_steps: int, updates: int) -> dict[Profile, Changes]:

@@ -19,13 +19,13 @@ from rungwise.policies.layers import FeedForward, learned_embedding
 from rungwise.policies.settings import BatchSettings, PolicySettings
 from rungwise.policies.spaces import Spaces
 
-CUE = "cue"
+EMBEDDING = "cue"  # its key in a prompt
 
 
-def as_prompt(cues: NDArray[Any], key: str = CUE) -> Prompt:
+def as_prompt(embeddings: NDArray[Any], key: str = EMBEDDING) -> Prompt:
     """(prompts, tokens, size) features, as `Policy.read` and an `Actor` take them."""
-    shape = cues.shape[:2]
-    features = torch.from_numpy(cues.astype(np.float32))
+    shape = embeddings.shape[:2]
+    features = torch.from_numpy(embeddings.astype(np.float32))
     return Prompt({key: features}, torch.empty(*shape, 0, 0), torch.ones(shape))
 
 
@@ -38,7 +38,9 @@ class EmbeddingConditioner(Conditioner):
     def __init__(self, spaces: Spaces, settings: PolicySettings, live_tokens: int) -> None:
         super().__init__(spaces, settings, live_tokens)
         if spaces.cue is None:
-            raise ValueError(f"the {settings.conditioner} conditioner needs spaces with a cue")
+            raise ValueError(
+                f"the {settings.conditioner} conditioner needs an embedding space in `spaces.cue`"
+            )
         width, tokens = settings.width, spaces.cue.tokens
         self.size += width
         self.scaler = Scaler(spaces.cue.scale)
@@ -53,7 +55,7 @@ class EmbeddingConditioner(Conditioner):
             )
 
     def read(self, chunks: Chunks) -> Memory:
-        features, present = self.scaler(chunks.tokens[CUE]), chunks.steps_left > 0
+        features, present = self.scaler(chunks.tokens[EMBEDDING]), chunks.steps_left > 0
         if self.training and self.settings.cue_noise:
             features = features + self.settings.cue_noise * torch.randn_like(features)
         tokens = self.adapter(features)
@@ -73,9 +75,9 @@ class EmbeddingConditioner(Conditioner):
 
 @dataclass(frozen=True)
 class TaskEmbeddings:
-    features: NDArray[Any]  # (cues, tokens, size)
-    tasks: Indices  # (cues,), numbered as `Demonstrations.tasks`
-    key: str = CUE  # under which a prompt holds them
+    features: NDArray[Any]  # (embeddings, tokens, size)
+    tasks: Indices  # (embeddings,), numbered as `Demonstrations.tasks`
+    key: str = EMBEDDING  # under which a prompt holds them
 
 
 class EmbeddingSampler:
@@ -84,25 +86,25 @@ class EmbeddingSampler:
     def __init__(
         self,
         data: Demonstrations,
-        cues: TaskEmbeddings | None,
+        embeddings: TaskEmbeddings | None,
         policy: PolicySettings,
         batch: BatchSettings,
     ) -> None:
-        self.data, self.cues, self.policy, self.batch = data, cues, policy, batch
+        self.data, self.embeddings, self.policy, self.batch = data, embeddings, policy, batch
         self._episode = np.repeat(np.arange(len(data.lengths)), data.lengths)
         self._rows = _Groups(data.tasks[self._episode])
-        self._cues = _Groups(cues.tasks) if cues else None
-        if cues and (untold := np.setdiff1d(data.tasks, cues.tasks)).size:
-            raise ValueError(f"task {untold[0]} has demonstrations and no video or caption")
+        self._embedding_rows = _Groups(embeddings.tasks) if embeddings else None
+        if embeddings and (lacking := np.setdiff1d(data.tasks, embeddings.tasks)).size:
+            raise ValueError(f"task {lacking[0]} has demonstrations and no video or caption")
 
     def __call__(self, rng: np.random.Generator) -> Batch:
         data, tasks = self.data, rng.choice(self.data.tasks, self.batch.prompts)
         rows = self._rows.draw(tasks, self.batch.windows, rng)
         episodes = self._episode[rows]
         steps, prompt = rows - data.starts[episodes], None
-        if self.cues and self._cues:
-            chosen = self._cues.draw(tasks, 1, rng)[:, 0]
-            prompt = as_prompt(self.cues.features[chosen], self.cues.key)
+        if self.embeddings and self._embedding_rows:
+            chosen = self._embedding_rows.draw(tasks, 1, rng)[:, 0]
+            prompt = as_prompt(self.embeddings.features[chosen], self.embeddings.key)
         return Batch(
             data.observation(episodes, steps, self.policy),
             data.next_actions(episodes, steps, self.policy.horizon_steps),

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rungwise.policies.conditioners.embeddings import CUE
+from rungwise.policies.conditioners.embeddings import EMBEDDING
 from rungwise.policies.conditioners.prompts import Chunks, Condition, Conditioner, Decoder, Memory
 from rungwise.policies.data import Observation
 from rungwise.policies.layers import FeedForward, learned_embedding
@@ -37,7 +37,9 @@ class SkillConditioner(Conditioner):
 
     def read(self, chunks: Chunks) -> Memory:
         if (skills := chunks.tokens.get(SKILLS)) is None:
-            skills = self.skill_model.encode_videos(as_videos(chunks.tokens[CUE], self.settings))
+            skills = self.skill_model.encode_videos(
+                as_videos(chunks.tokens[EMBEDDING], self.settings)
+            )
         if self.training and self.settings.cue_noise:
             skills = skills + self.settings.cue_noise * torch.randn_like(skills)
         tokens = self.mixing(self.embedding(skills) + self.positions)

@@ -110,6 +110,6 @@ class DiffusionHead(nn.Module):
 
 
 def _distances(predicted: Tensor, actions: Tensor, power: float) -> Tensor:
-    """Smoothed near zero, where a power below 1 would have an infinite slope."""
+    """The errors to a power, smoothed near zero, where a power below 1 has infinite slope."""
     squared = (predicted - actions).square().sum(dim=-1, keepdim=True)
     return (squared + 0.03**2) ** (power / 2)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class PolicyBenchmark(Benchmark[S]):
-    """A subclass adds the variants that it trains. `rungwise.robots` has the rollout loop."""
+    """A subclass adds the variants that it trains. `rungwise.robots` runs the rollouts."""
 
     plays_on_robot = False  # True if `robot.address` sends its rollouts there
 
@@ -44,5 +44,5 @@ class PolicyBenchmark(Benchmark[S]):
         return load_served(folder, self.run_settings(evaluation), evaluation.resources)
 
     def task_from(self, described: Mapping[str, Any]) -> Any:
-        """What the served simulator sets up for a task that a remote robot would be told."""
+        """Builds the served simulator's task from the description that a remote robot is sent."""
         raise RungwiseError(f"The simulator cannot set up the tasks of {self.name}.")

@@ -37,7 +37,9 @@ def seeds_in(folder: Path) -> dict[int | None, Path]:
     """`folder` is as `Policy.save` writes it, or holds one such for each seed."""
     if not folder.is_dir():
         raise UsageError(f"{folder}: no such folder.")
-    seeds = {int(own.name[5:]): own for own in folder.glob("seed-*") if own.name[5:].isdecimal()}
+    seeds = {
+        int(child.name[5:]): child for child in folder.glob("seed-*") if child.name[5:].isdecimal()
+    }
     return {seed: seeds[seed] for seed in sorted(seeds)} if seeds else {None: folder}
 
 

@@ -1,4 +1,4 @@
-"""Tells which weights a policy server has, and whether it still has them.
+"""Identifies the weights behind a policy server, and detects when they change.
 
 A server that does not name its weights is probed: it is shown a few observations before its first
 episode, and the same ones again later. A policy that samples its actions answers each several
@@ -51,21 +51,21 @@ def identify(evaluation: Evaluation[Any]) -> ModelIdentity:
 
 
 class ServedWeights:
-    """Makes sure that a server keeps the weights that the run began with. Others cannot change."""
+    """Checks that a server keeps the weights that the run began with. Others cannot change."""
 
     def __init__(self, evaluation: Evaluation[Any]) -> None:
         self._model, self._store = evaluation.model, evaluation.store
         self.is_served, self._must_probe = is_address(self._model.spec), False
         self._revision = (self.is_served and evaluation.model_identity.revision) or ""
 
-    def vet(self, metadata: Message) -> None:
-        """For each new connection."""
+    def check_metadata(self, metadata: Message) -> None:
+        """Checks the metadata of each new connection against that of the first."""
         if not self.is_served:
             return
         server = _revision(self._model, metadata)
         if server != self._revision and not self._revision.startswith(server + _PROBED):
             raise ModelUnavailableError(
-                f"{self._model.spec} is not as it was when the run began. Run again; or, if only "
+                f"{self._model.spec} has changed since the run began. Run again; or, if only "
                 "its metadata varies, declare a `revision`."
             )
         self._must_probe = _needs_probes(self._model, metadata)
@@ -176,7 +176,7 @@ def _probed_revision(evaluation: Evaluation[Any], server: str, *, ask: bool) -> 
 
 
 def _names_its_weights(metadata: Message) -> bool:
-    return isinstance(own := metadata.get("rungwise"), dict) and "revision" in own
+    return isinstance(declared := metadata.get("rungwise"), dict) and "revision" in declared
 
 
 def _energy_distances(replies: NDArray[Any], sides: NDArray[Any]) -> NDArray[Any]:

@@ -52,9 +52,9 @@ class Served:
     policy: Policy
     stride: int = 1  # control steps in each of the policy's own
     from_text: Mapping[str, Embed] = field(default_factory=dict)  # inputs made from the instruction
-    # For a policy that reads something else than a robot's episode: from (demonstration, text).
-    read_cue: Callable[[Observation | None, str], Features] | None = None
-    video_px: int | None = None  # of the frames that `read_cue` takes, if it takes any
+    # For a video or caption policy: makes its task embedding from (demonstration, text).
+    embed_task: Callable[[Observation | None, str], Features] | None = None
+    video_px: int | None = None  # of the frames that `embed_task` takes, if it takes any
     demonstration: Observation | None = None  # for every episode, whatever a client sends
 
     @cached_property
@@ -76,8 +76,8 @@ class Served:
         for value in [*self.policy.state_dict().values(), *(self.demonstration or {}).values()]:
             weights.update(np.asarray(value.cpu() if torch.is_tensor(value) else value).tobytes())
         revision = fingerprint([weights.hexdigest(), self.policy.settings])
-        own = {"revision": revision, "action_size": self.action_size}
-        return {"rungwise": self.input_spec.model_dump() | own}
+        declared = {"revision": revision, "action_size": self.action_size}
+        return {"rungwise": self.input_spec.model_dump() | declared}
 
     @property
     def action_size(self) -> int:
@@ -97,9 +97,9 @@ class Served:
     def prompt(
         self, shown: Sequence[Observation | None], instructions: Sequence[str]
     ) -> Prompt | None:
-        """For a batch of episodes."""
-        if self.read_cue:
-            return as_prompt(np.stack(list(map(self.read_cue, shown, instructions))))
+        """The prompts of a batch of episodes."""
+        if self.embed_task:
+            return as_prompt(np.stack(list(map(self.embed_task, shown, instructions))))
         if self.policy.settings.conditioner == "none":
             return None
         if self.policy.spaces.cue:
@@ -205,8 +205,8 @@ class LocalPolicy:
         self, served: Served, prompts: Callable[[Policy, Sequence[Any]], Prompt | None] | None
     ) -> None:
         self._served, self._prompts, self.is_open = served, prompts, True
-        own = {"takes_batches": True, "takes_episodes": prompts is not None}
-        self.metadata: Message = {"rungwise": served.input_spec.model_dump(), **own}
+        supported = {"takes_batches": True, "takes_episodes": prompts is not None}
+        self.metadata: Message = {"rungwise": served.input_spec.model_dump(), **supported}
 
     def ask(self, message: Message, timeout_s: float) -> Message:
         batch = message["batch"]
@@ -250,13 +250,13 @@ def load_served(folder: Path, how: RunSettings, resources: Resources) -> Served:
         raise InputError(folder, f"it holds no policy that loads ({cause}). {hint}") from None
     if policy.spaces.action_size % how.stride:
         raise UsageError(f"stride must divide the policy's {policy.spaces.action_size} outputs.")
-    if (cue := how.cue) is None:
+    if (encoding := how.cue) is None:
         return Served(policy, how.stride)
-    encoder = VideoEncoder(cue, how.encoder_revision, resources)
+    encoder = VideoEncoder(encoding, how.encoder_revision, resources)
 
     @lru_cache(maxsize=1024)
     def embedded(text: str) -> Features:
-        return embed_texts(cue.text_encoder, how.encoder_revision, resources, [text])[text]
+        return embed_texts(encoding.text_encoder, how.encoder_revision, resources, [text])[text]
 
     def read_video(demonstration: Observation | None, text: str) -> Features:
         columns = map(np.asarray, (demonstration or {}).values())
@@ -266,21 +266,21 @@ def load_served(folder: Path, how: RunSettings, resources: Resources) -> Served:
                 "This policy needs a video, uint8 (frames, height, width, 3). Send one in "
                 "`demonstration`, or serve it with --prompt."
             )
-        if cue.video_encoder == RAW_FRAMES and len(video) < cue.frames:
+        if encoding.video_encoder == RAW_FRAMES and len(video) < encoding.frames:
             raise RungwiseError(  # a repeated frame would be read as a pause
-                f"This policy reads {cue.frames} frames of a video, and was sent {len(video)}. "
-                f"Run the benchmark with --set cue.frames={cue.frames}."
+                f"This policy reads {encoding.frames} frames of a video, and was sent "
+                f"{len(video)}. Run the benchmark with --set cue.frames={encoding.frames}."
             )
-        chosen = np.linspace(0, len(video) - 1, cue.frames).round().astype(int)
-        frames = np.stack([resized(video[n], (cue.frame_px, cue.frame_px)) for n in chosen])
+        chosen = np.linspace(0, len(video) - 1, encoding.frames).round().astype(int)
+        frames = np.stack([resized(video[n], (encoding.frame_px,) * 2) for n in chosen])
         if (features := encoder(frames)).dtype == np.uint8:  # raw frames
             return features
         return features.astype(np.float16).astype(np.float32)  # as stored for training
 
     if policy.settings.conditioner == "caption":
-        return Served(policy, how.stride, read_cue=lambda _, text: embedded(text)[None])
+        return Served(policy, how.stride, embed_task=lambda _, text: embedded(text)[None])
     if policy.settings.conditioner == "video":
-        return Served(policy, how.stride, read_cue=read_video, video_px=cue.frame_px)
+        return Served(policy, how.stride, embed_task=read_video, video_px=encoding.frame_px)
     return Served(policy, how.stride, {INSTRUCTION: embedded})
 
 
@@ -288,8 +288,9 @@ def _planned(served: Served, actor: Actor, batch: Sequence[Message]) -> NDArray[
     """(episodes, control steps, action). A short history is padded with its first observation."""
     count, histories = served.input_spec.history_steps, []
     for message in batch:
-        told, history = message.get(PROMPT, ""), [*message.get("history", ()), message][-count:]
-        seen = [served.inputs(each, str(each.get(PROMPT, told))) for each in history]
+        instruction = message.get(PROMPT, "")
+        history = [*message.get("history", ()), message][-count:]
+        seen = [served.inputs(each, str(each.get(PROMPT, instruction))) for each in history]
         histories.append([seen[0]] * (count - len(seen)) + seen)
     for rows in zip(*histories, strict=True):
         actor.observe({key: np.concatenate([row[key] for row in rows]) for key in rows[0]})

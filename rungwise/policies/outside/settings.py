@@ -19,7 +19,7 @@ class OutsideSettings(Settings):
     preset: Preset | None = None
     """Values for the settings below. By default the benchmark's, unless `inputs` are given."""
     inputs: dict[str, Any] = {}
-    """Each input of the policy, and the observations that fill it. Laid over the preset's."""
+    """Each input of the policy, and the observations that fill it. Overrides the preset's."""
     image_px: PositiveInt | None = None
     """Images are scaled and padded to a square of this side."""
     flip: Literal["none", "mirror", "upside-down", "rotate"] | None = None

@@ -15,7 +15,7 @@ from rungwise.policies.outside.settings import PRESETS, Key, OutsideSettings, Pr
 from rungwise.remote.guest.spaces import is_image
 
 Observation = Mapping[str, NDArray[Any]]  # images are upright, uint8, (height, width, 3)
-Look = Callable[[int | None], Observation]  # takes the side wanted of images; None if none are
+Observe = Callable[[int | None], Observation]  # takes the side wanted of images; None if none are
 PROMPT, LAST_ACTION, ACTIONS = "prompt", "last_action", "actions"
 _USUAL_PX, _LIBERO_STATE_SIZE = 224, 8
 _FLIPPED_AXES = {"none": (), "mirror": (1,), "upside-down": (0,), "rotate": (0, 1)}
@@ -64,21 +64,21 @@ class Translation:
     flip: str
     channels_first: bool
     steps_per_chunk: int | None
-    look_px: int | None
-    drawn_sizes: Mapping[Key, tuple[int, ...]]  # an environment may ignore `look_px`
+    observed_px: int | None
+    drawn_sizes: Mapping[Key, tuple[int, ...]]  # an environment may ignore `observed_px`
 
     @classmethod
     def fitted(
-        cls, settings: OutsideSettings, usual: Preset, spec: InputSpec | None, look: Look
+        cls, settings: OutsideSettings, usual: Preset, spec: InputSpec | None, observe: Observe
     ) -> "Translation":
-        """Raises a `InputMismatchError` unless every input can be filled from `look`."""
+        """Raises an `InputMismatchError` unless every input can be filled from `observe`."""
         spec = spec if spec and (spec.images or spec.vectors) else None
         preset = PRESETS[settings.preset or _default_preset(settings, usual, spec)]
         chosen = preset | settings.model_dump(exclude_none=True)
         inputs = dict([*flattened(preset.get("inputs", {})), *flattened(settings.inputs)])
         images = spec.images if spec else {}
         px = chosen.get("image_px") or max(map(max, images.values()), default=_USUAL_PX)
-        seen = look(None if spec and not images else px)
+        seen = observe(None if spec and not images else px)
         if spec:
             inputs = {(".".join(key),): sources for key, sources in inputs.items()}
             inputs = dict(_guessed(spec, seen, inputs)) | inputs
@@ -100,7 +100,7 @@ class Translation:
             flip=chosen.get("flip", "none"),
             channels_first=chosen.get("channels_first", False),
             steps_per_chunk=chosen.get("steps_per_chunk"),
-            look_px=px if drawn else None,
+            observed_px=px if drawn else None,
             drawn_sizes=drawn,
         )
 
@@ -134,11 +134,11 @@ class Translation:
 
 def translated(translation: Translation, shown: Observation) -> dict[str, NDArray[Any]]:
     """A demonstration under the policy's own keys. A human's video is passed on unchanged."""
-    own = {
+    source_of = {
         ".".join(key): names[0] for key, names in translation.inputs.items() if names != [PROMPT]
     }
     # The data set that a policy learned from has its keys already, and not the environment's.
-    is_as_trained = own.keys() <= shown.keys() and not set(own.values()) <= shown.keys()
+    is_as_trained = source_of.keys() <= shown.keys() and not set(source_of.values()) <= shown.keys()
     if ACTIONS not in shown or is_as_trained:
         return dict(shown)
     seen = {name: rows for name, rows in shown.items() if name != ACTIONS}
@@ -157,7 +157,7 @@ def resized(image: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8
 
 
 def padded(image: NDArray[np.uint8], side_px: int) -> NDArray[np.uint8]:
-    """Fitted into a black square, pixel for pixel as openpi's client does it."""
+    """Scales and pads an image to a square, pixel for pixel as openpi's client does."""
     shrinking = max(image.shape[:2]) / side_px
     height, width = (max(int(side / shrinking), 1) for side in image.shape[:2])
     top, left = (side_px - height) // 2, (side_px - width) // 2
@@ -167,7 +167,7 @@ def padded(image: NDArray[np.uint8], side_px: int) -> NDArray[np.uint8]:
 
 
 def axis_angle(quaternion: NDArray[Any]) -> NDArray[Any]:
-    """Of (x, y, z, w), with an angle from 0 to 2π, as in robosuite."""
+    """The axis-angle of a quaternion (x, y, z, w), with an angle in 0..2π as in robosuite."""
     sine = np.linalg.norm(quaternion[:3])
     turned: NDArray[Any] = quaternion[:3] * 2 * np.arctan2(sine, quaternion[3]) / max(sine, 1e-12)
     return turned
@@ -186,7 +186,8 @@ def _guessed(
     """For each input that is not given, the observation of its name or a synonym, and its kind."""
     images = [name for name, value in seen.items() if is_image(value)]
     for name in (name for name in [*spec.images, *spec.vectors] if (name,) not in given):
-        names = [other for own in (name, spec.aliases.get(name)) if own for other in _names(own)]
+        spellings = filter(None, (name, spec.aliases.get(name)))
+        names = [synonym for spelling in spellings for synonym in _names(spelling)]
         if name in spec.images:
             names += images if len(images) == len(spec.images) == 1 else []
             fitting = [[other] for other in names if other in images]

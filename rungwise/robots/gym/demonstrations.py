@@ -81,9 +81,9 @@ def prompts_in(
 
     @cache
     def paths(name: str, instruction: str | None) -> list[Path]:
-        own = [row for row in index if row["task"] == name]
+        named = [row for row in index if row["task"] == name]
         instructed = [row for row in index if has_one_task or row["instruction"] == instruction]
-        return [row["path"] for row in own or instructed]
+        return [row["path"] for row in named or instructed]
 
     def prompt(task: Message, number: int) -> Callable[[int | None], Observation] | None:
         found = paths(task["name"], task["instruction"])

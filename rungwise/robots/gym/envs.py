@@ -51,7 +51,7 @@ class EnvConfig:
 
     @property
     def files(self) -> list[Path]:
-        """Those that define the environments."""
+        """The files that define the environments."""
         return env_files(setup["env"] for setup in json.loads(self.tasks_json).values())
 
     @property
@@ -156,10 +156,10 @@ class GuestEnvs(Envs):
 
     def reads(self) -> Reads:
         """An environment's own file is left out, as its digest is among the versions."""
-        own, asked = {file.absolute() for file in self._config.files}, {"do": "reads"}
+        known, asked = {file.absolute() for file in self._config.files}, {"do": "reads"}
         peers = [] if self._config.address else self._peers
         return [
-            (folder, {key: seen for key, seen in stamps.items() if Path(folder, key) not in own})
+            (folder, {key: seen for key, seen in stamps.items() if Path(folder, key) not in known})
             for peer in peers
             for folder, stamps in peer.tell(asked, self._config.step_timeout_s).get("reads", ())
         ]

@@ -15,13 +15,15 @@ from rungwise.robots.records import Rollout
 
 Row = Mapping[str, Any]
 
-_NO_SUCCESS = "The environment does not say which episodes succeed. Set success_return to say so."
+_NO_SUCCESS = (
+    "The environment does not say which episodes succeed. Set success_return to define it."
+)
 
 
 def score(
     step: Step[Any], rollouts: Sequence[Rollout], rungs: Mapping[str, str | None]
 ) -> tuple[list[Trial], Scope]:
-    """`rungs` are by task. One without any is a rung by itself."""
+    """`rungs` has each task's rung. A task without one is a rung by itself."""
     settings, described = step.settings, described_in(step.inputs["environment"])
     rung_of = {task["name"]: rungs.get(task["name"]) or task["name"] for task in described["tasks"]}
     order = list(dict.fromkeys(rung_of.values()))

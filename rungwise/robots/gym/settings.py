@@ -26,7 +26,7 @@ class Task:
 
     @property
     def setup(self) -> dict[str, Any]:
-        """As `remote.guest.environment.Host` takes it."""
+        """The task in the form that `remote.guest.environment.Host` takes."""
         given = {"kwargs": dict(self.kwargs), "options": dict(self.options)}
         return {"env": self.env, **given, "instruction": self.instruction}
 
@@ -77,7 +77,7 @@ class SimSettings(Settings):
     training: TrainingSettings = TrainingSettings()
     """How long and how fast it is trained."""
     seeds: Seeds = (0,)
-    """A policy is trained with each, and the scores cover them all."""
+    """The training seeds. One policy is trained with each, and the scores cover them all."""
 
     def policy(self, name: str) -> PolicySettings:
         return {"bpp": self.bpp, "act": self.act, "dp": self.dp}[name]

@@ -28,7 +28,7 @@ from rungwise.robots.videos import Quality
 
 
 class Suite(Protocol[S]):
-    """What is needed of `GymSuite`."""
+    """The part of `GymSuite` that a simulation uses."""
 
     def tasks(self, settings: S) -> Sequence[Task]: ...
     def env_config(self, evaluation: Evaluation[S]) -> EnvConfig: ...
@@ -82,7 +82,7 @@ class GymSimulation(Simulation[S]):
         return score(step, rollouts, self._rungs)
 
     def replay(self, rollout: Rollout, quality: Quality) -> Replay | None:
-        """Version 0.1 stored no actions. A script's can be had by running it again."""
+        """Version 0.1 stored no actions, but a scripted model's are found by running it again."""
         has_actions = len(rollout.actions) or self.evaluation.model.is_reference
         if not has_actions or rollout.task not in self._replayable_tasks:
             return None
@@ -107,7 +107,7 @@ class GymSimulation(Simulation[S]):
 
     @cached_property
     def _replayable_tasks(self) -> dict[str, Message]:
-        """Those whose seed decides their start, if the environment is here and unchanged."""
+        """The tasks whose seed fixes their start, if the environment is local and unchanged."""
         try:
             now = self.suite.describe(self.evaluation)
         except RungwiseError:
@@ -128,7 +128,7 @@ class GymSimulation(Simulation[S]):
                 env.step(action)
         if not env.is_over or not np.isclose(env.metrics["return"], rollout.metrics["return"]):
             raise RungwiseError(
-                f"{rollout.task}, seed {rollout.seed}, ends otherwise when replayed."
+                f"{rollout.task}, seed {rollout.seed}, ends differently when replayed."
             )
         if not env.remote.frames:
             raise RungwiseError(f"{rollout.task} gives no image.")

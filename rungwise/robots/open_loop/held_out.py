@@ -33,7 +33,7 @@ class RecordedEpisode:
     limits: tuple[Array, Array]  # between which `random` draws each joint
     are_targets: bool = True  # or else actions are changes
     demonstration: Callable[[int | None], Observation] | None = None
-    cue: Array | None = None  # a frozen encoder's features of the demonstration
+    embedding: Array | None = None  # a frozen encoder's features of the demonstration
 
     @property
     def recorded(self) -> Array:

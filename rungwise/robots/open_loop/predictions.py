@@ -31,7 +31,7 @@ _WINDOWS_AT_ONCE, _FULL_SIZE_WINDOWS_AT_ONCE = 64, 16  # their images are held i
 
 
 class Prediction(NamedTuple):
-    """Of one training seed on one episode."""
+    """The predictions of one training seed on one episode."""
 
     seed: int | None
     episode: int
@@ -51,7 +51,7 @@ Predictions = Iterable[Prediction | FailedPrediction]
 
 
 def predict(step: Step[Any], held_out: HeldOut, identity: Mapping[str, Any]) -> Predictions:
-    """A given policy's answers are journalled under `identity`. Ours are quick to get again."""
+    """A user's policy's predictions are journalled under `identity`. Ours are recomputed."""
     load = lru_cache(maxsize=1)(held_out.load)
     jobs = {str(number): [Episode(partial(load, number), seed=0)] for number in held_out.numbers}
     for agent in agents_for(step.evaluation, step.inputs["policy"], held_out.prompts):
@@ -83,7 +83,7 @@ def write_predictions(step: Step[Any], predictions: Predictions) -> None:
 
 
 def read_predictions(step: Step[Any]) -> Predictions:
-    """As `predict` gave them, with the agent's notes in the step's metadata."""
+    """Reads what `predict` returned, and adds the agent's notes to the step's metadata."""
     stored = step.inputs["predictions"]
     file = pq.ParquetFile(stored.path(PREDICTIONS_FILE))
     for group in map(file.read_row_group, range(file.num_row_groups)):
@@ -120,14 +120,17 @@ class _Window(Env):
     """One recorded frame, which is an episode of its own: the agent did not act before it."""
 
     def __init__(
-        self, recording: RecordedEpisode, frame: int, look: Callable[[int, int | None], Observation]
+        self,
+        recording: RecordedEpisode,
+        frame: int,
+        observe: Callable[[int, int | None], Observation],
     ) -> None:
         seed, instruction = seed_from(recording.number, frame), recording.instructions[frame]
         super().__init__(Episode(recording, seed, instruction, recording.demonstration))
-        self.action_size, self._look = recording.actions.shape[1], partial(look, frame)
+        self.action_size, self._observe = recording.actions.shape[1], partial(observe, frame)
 
     def observe(self, image_px: int | None) -> Observation:
-        return self._look(image_px)
+        return self._observe(image_px)
 
     def step(self, action: Action) -> None:
         self.is_over = True
@@ -193,12 +196,12 @@ def _play(envs: Sequence[Env], agent: Agent, *, as_json: bool = False) -> list[O
 def _plans(recording: RecordedEpisode, agent: PolicyAgent) -> Iterator[Array]:
     count = _WINDOWS_AT_ONCE if agent.run else _FULL_SIZE_WINDOWS_AT_ONCE
     for starts in np.split(recording.starts, range(count, len(recording.starts), count)):
-        look = _Observations(recording, starts, agent)
+        observations = _Observations(recording, starts, agent)
         for batch in [starts] if agent.takes_batches() else starts[:, None]:
-            agent.reset([_Window(recording, frame, look) for frame in batch.tolist()])
-            by_step = look.histories(batch).T.tolist()
+            agent.reset([_Window(recording, frame, observations) for frame in batch.tolist()])
+            by_step = observations.histories(batch).T.tolist()
             chunks = agent.predict(
-                [[_Window(recording, n, look) for n in each] for each in by_step]
+                [[_Window(recording, n, observations) for n in each] for each in by_step]
             )
             if chunks.shape[1] < recording.horizon_steps:
                 raise ModelUnavailableError(

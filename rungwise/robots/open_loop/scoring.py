@@ -52,7 +52,7 @@ def score(
     scope = held_out.scope()
     notes = ["Open-loop error does not tell whether a policy completes the task.", *scope.notes]
     if is_outside(step.evaluation.model) and not held_out.is_known_unseen:
-        notes.append("Nothing says what it was trained on, so it may know the held-out episodes.")
+        notes.append("Its training data is unknown, and may include the held-out episodes.")
     notes += [*step.out.metadata.pop("notes", ()), *error_notes(causes)]
     return trials, scope.model_copy(update={"notes": notes})
 

@@ -28,7 +28,7 @@ def test_a_seed_gives_the_same_start_and_actions_the_same_motion():
 
 def test_the_cameras_see_the_same():
     need_renderer()
-    seen = View(32, 1).look(SIMULATOR.start(TASK.problem, 0))
+    seen = View(32, 1).observe(SIMULATOR.start(TASK.problem, 0))
     shades = [seen[camera].mean() for camera in CAMERAS]
     assert shades == pytest.approx([148.8, 171.8], abs=2), "raise robot._VERSION"
 

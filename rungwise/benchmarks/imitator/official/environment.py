@@ -80,10 +80,12 @@ class ManiSkillEnv:
         return self._state(), float(reward), success, False, {"success": success}
 
     def cameras(self, image_px: int) -> dict[str, Any]:
-        """At the task's own size. They are scaled later for a policy that wants another."""
+        """The images at the task's size. They are scaled later if a policy wants another."""
         if self._images is None:
             sensors = self._env._get_obs_sensor_data()
-            self._images = {name: own["rgb"][0].cpu().numpy() for name, own in sensors.items()}
+            self._images = {
+                name: sensor["rgb"][0].cpu().numpy() for name, sensor in sensors.items()
+            }
         return self._images
 
     def render(self) -> Any:

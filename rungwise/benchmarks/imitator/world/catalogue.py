@@ -1,10 +1,10 @@
-"""Every thing has a name such as "tall blue mug": a build (optional), a colour and a kind."""
+"""Every object has a name such as "tall blue mug": a build (optional), a colour and a kind."""
 
 from collections.abc import Callable
 from functools import cache, partial
 
 from rungwise.benchmarks.imitator.world import fixtures, items, mechanisms
-from rungwise.benchmarks.imitator.world.things import Thing
+from rungwise.benchmarks.imitator.world.objects import ObjectSpec
 from rungwise.core.errors import UsageError, suggest
 from rungwise.sim.parts import Triple
 
@@ -33,13 +33,13 @@ _CUP = ((0.85, 0), (1.05, 1), (0.85, 1), (0.7, 0.3), (0, 0.3))
 _DISC = ((0.9, 0), (1.1, 1), (0, 1))
 
 _box = items.item
-_can, _ball = partial(items.item, look=_CAN), partial(items.item, look=_BALL)
-_shafted = partial(items.item, look=_BALL, hold="shaft")
+_can, _ball = partial(items.item, profile=_CAN), partial(items.item, profile=_BALL)
+_shafted = partial(items.item, profile=_BALL, hold="shaft")
 _barred, _handled = partial(items.item, hold="crossbar"), partial(items.item, hold="handle")
-_bowl, _disc = partial(fixtures.vessel, is_round=True), partial(fixtures.surface, look=_DISC)
+_bowl, _disc = partial(fixtures.vessel, is_round=True), partial(fixtures.surface, profile=_DISC)
 
 # A form, then its half depth, half width and height in millimetres, for the kinds that share them.
-_FORMS: list[tuple[Callable[[Triple, Triple], Thing], Triple, str]] = [
+_FORMS: list[tuple[Callable[[Triple, Triple], ObjectSpec], Triple, str]] = [
     (_ball, (20, 20, 40), "apple, tomato, ball, peach, fruit"),
     (_can, (24, 24, 32), "burger, cap"),
     (_can, (18, 18, 50), "pill bottle, tin"),
@@ -52,24 +52,24 @@ _FORMS: list[tuple[Callable[[Triple, Triple], Thing], Triple, str]] = [
     (_box, (22, 22, 22), "pill pack"),
     (_box, (16, 46, 28), "baguette, binder, roll, tube, pencil case, sandal"),
     (partial(items.item, hold="rim"), (48, 48, 28), "dish"),
-    (partial(items.item, look=_CUP), (20, 20, 48), "cup"),
-    (partial(items.mug, look=_CUP), (20, 20, 52), "mug"),
-    (partial(items.mug, look=_CUP, hold="crossbar"), (20, 20, 44), "pail"),
+    (partial(items.item, profile=_CUP), (20, 20, 48), "cup"),
+    (partial(items.mug, profile=_CUP), (20, 20, 52), "mug"),
+    (partial(items.mug, profile=_CUP, hold="crossbar"), (20, 20, 44), "pail"),
     (_shafted, (15, 15, 22), "spoon, brush, pestle, screwdriver"),
-    (partial(_shafted, look=None), (32, 9, 24), "knife"),
-    (partial(_shafted, look=_DISC), (42, 42, 8), "lid"),
-    (partial(_barred, look=_BALL), (16, 16, 26), "whisk, masher, socket key, scoop, stopper"),
+    (partial(_shafted, profile=None), (32, 9, 24), "knife"),
+    (partial(_shafted, profile=_DISC), (42, 42, 8), "lid"),
+    (partial(_barred, profile=_BALL), (16, 16, 26), "whisk, masher, socket key, scoop, stopper"),
     (_barred, (26, 18, 22), "chopper, squeegee, caddy"),
-    (partial(_barred, look=_DISC), (42, 42, 8), "cloche"),
-    (partial(_barred, look=_CUP), (46, 46, 16), "cake stand"),
-    (partial(_handled, look=_CUP), (44, 44, 26), "pan"),
-    (partial(_handled, look=_BALL), (16, 16, 24), "ladle"),
+    (partial(_barred, profile=_DISC), (42, 42, 8), "cloche"),
+    (partial(_barred, profile=_CUP), (46, 46, 16), "cake stand"),
+    (partial(_handled, profile=_CUP), (44, 44, 26), "pan"),
+    (partial(_handled, profile=_BALL), (16, 16, 24), "ladle"),
     (_handled, (22, 20, 20), "scrubber"),
-    (partial(items.spouted, look=_BALL), (24, 24, 56), "kettle, jug"),
-    (partial(items.spouted, look=_CAN, hold="crossbar"), (24, 24, 40), "watering can"),
-    (partial(items.spouted, look=_BALL, hold="crossbar"), (26, 26, 36), "teapot"),
-    (partial(items.unspouted, look=_BOTTLE), (19, 19, 76), "bottle"),
-    (partial(items.unspouted, look=_CUP), (19, 19, 58), "beaker"),
+    (partial(items.spouted, profile=_BALL), (24, 24, 56), "kettle, jug"),
+    (partial(items.spouted, profile=_CAN, hold="crossbar"), (24, 24, 40), "watering can"),
+    (partial(items.spouted, profile=_BALL, hold="crossbar"), (26, 26, 36), "teapot"),
+    (partial(items.unspouted, profile=_BOTTLE), (19, 19, 76), "bottle"),
+    (partial(items.unspouted, profile=_CUP), (19, 19, 58), "beaker"),
     (items.hand_scanner, (20, 18, 52), "scanner"),
     (partial(fixtures.desk_scanner, beam_m=(0, 0, 0.1)), (45, 45, 25), "desk scanner"),
     (partial(fixtures.desk_scanner, beam_m=(0, 0.11, 0.07)), (35, 20, 90), "kiosk"),
@@ -85,7 +85,7 @@ _FORMS: list[tuple[Callable[[Triple, Triple], Thing], Triple, str]] = [
     (fixtures.surface, (26, 48, 26), "carrot"),
     (fixtures.shelf, (58, 58, 56), "drying rack"),
     (fixtures.shelf, (62, 62, 88), "shelf"),
-    (partial(fixtures.surface, look=_CAN), (58, 58, 84), "pedestal"),
+    (partial(fixtures.surface, profile=_CAN), (58, 58, 84), "pedestal"),
     (fixtures.rail, (25, 55, 96), "mug rack"),
     (partial(mechanisms.hinged_box, swing_deg=175), (50, 58, 18), "folder"),
     (partial(mechanisms.hinged_box, swing_deg=140), (44, 56, 42), "flap box"),
@@ -100,7 +100,7 @@ KINDS = {kind: (form, size) for form, size, kinds in _FORMS for kind in kinds.sp
 
 
 @cache
-def thing(name: str) -> Thing:
+def object_named(name: str) -> ObjectSpec:
     words = name.split()
     wider, higher = BUILDS[words.pop(0)] if words[0] in BUILDS else (1, 1)
     colour, _, kind = " ".join(words).partition(" ")

@@ -19,7 +19,7 @@ _FASTEST_TURN = 0.7
 
 
 def resting_pose(arm: int) -> Pose:
-    """Over the near row, from where its wrist camera sees its half of both."""
+    """The pose over the near row from which the wrist camera sees its half of both rows."""
     return Pose(np.array([-0.09, 0.23 if arm else -0.23, TABLE_HEIGHT_M + 0.19]), DOWN)
 
 
@@ -32,7 +32,7 @@ class ArmController:
         return float(self.arm.fingers.sum())
 
     def shift(self, by_m: Floats, rotation: Floats, grip: float, speed: float = 1) -> Floats:
-        """Straight along `by_m`, slowing as it gets short."""
+        """The action that moves straight along `by_m`, and slows near the end."""
         action = np.empty(7)
         action[:3] = by_m * (_GAIN / METRES_PER_ACTION)
         # Capping the two apart keeps a long descent from starving its sideways correction.
@@ -42,7 +42,7 @@ class ArmController:
         return action
 
     def fly(self, by_m: Floats, headroom_m: float, rotation: Floats, grip: float) -> Floats:
-        """Up, across at `headroom_m` over the goal, and down a funnel to it."""
+        """The action that moves up, across at `headroom_m` over the goal, and down to it."""
         unturned = length(turn_between(self.arm.pose.rotation, rotation))
         left_m = length(by_m[:2]) + 0.04 * max(unturned - 0.1, 0)
         rise_m = by_m[2] + min(headroom_m, _FUNNEL * max(left_m - 0.007, 0))
@@ -63,7 +63,7 @@ class ArmController:
         return self.fly(by_m, max(ceiling_m - grip.position[2], 0.045), grip.rotation, OPEN)
 
     def let_go(self, width_m: float) -> Floats:
-        """It rises once the fingers are clear."""
+        """The action that opens the fingers, and rises once they are clear."""
         is_clear = self.opening_m > width_m + 0.004
         return np.array([0, 0, float(is_clear), 0, 0, 0, OPEN])
 

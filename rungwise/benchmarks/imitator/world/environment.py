@@ -14,8 +14,8 @@ import gymnasium as gym
 import numpy as np
 
 from rungwise.benchmarks.imitator.world.control import ArmController
+from rungwise.benchmarks.imitator.world.layout import TableLayout
 from rungwise.benchmarks.imitator.world.success import SuccessCheck
-from rungwise.benchmarks.imitator.world.table import Table
 from rungwise.benchmarks.imitator.world.tasks import Cell
 from rungwise.sim.environment import Observation, TabletopEnv
 from rungwise.sim.poses import Floats
@@ -29,21 +29,21 @@ class ImitatorEnv(TabletopEnv):
         self, cell: Cell, *, image_px: int | None = 64, max_steps: int | None = None
     ) -> None:
         self.cell = cell
-        super().__init__(self._table(0), image_px=image_px, max_steps=max_steps or cell.max_steps)
+        super().__init__(self._layout(0), image_px=image_px, max_steps=max_steps or cell.max_steps)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        self.task = self._table(int(self.np_random.integers(2**31)) if seed is None else seed)
+        self.task = self._layout(int(self.np_random.integers(2**31)) if seed is None else seed)
         if self.task.scene != self.world.scene:
             self.world = World(self.task.scene)
         return super().reset(seed=seed, options=options)
 
     def expert(self) -> Floats:
         """The scripted expert's action now. It reads the true state, which no policy sees."""
-        if not isinstance(self._referee, SuccessCheck):
+        if not isinstance(self._success_check, SuccessCheck):
             raise gym.error.ResetNeeded("Call reset() before expert().")
-        skills = self._referee.skills
+        skills = self._success_check.skills
         actions = next((skill for skill in skills if not skill.is_done), skills[-1]).actions()
         return np.concatenate(
             [
@@ -52,8 +52,8 @@ class ImitatorEnv(TabletopEnv):
             ]
         )
 
-    def _table(self, seed: int) -> Table:
-        return Table(self.cell, self.cell.rival(seed))
+    def _layout(self, seed: int) -> TableLayout:
+        return TableLayout(self.cell, self.cell.rival(seed))
 
 
 class SingleTaskEnv(ImitatorEnv):
@@ -63,5 +63,5 @@ class SingleTaskEnv(ImitatorEnv):
         self._is_exact = is_exact
         super().__init__(Cell(task, "L0"), image_px=None)
 
-    def _table(self, seed: int) -> Table:
-        return Table(self.cell, None, self._is_exact)
+    def _layout(self, seed: int) -> TableLayout:
+        return TableLayout(self.cell, None, self._is_exact)

@@ -10,7 +10,7 @@ import numpy as np
 
 from rungwise.benchmarks.imitator.world.environment import ImitatorEnv
 from rungwise.benchmarks.imitator.world.hand import STAND_IN, film
-from rungwise.benchmarks.imitator.world.playing import Demonstration, demonstrate
+from rungwise.benchmarks.imitator.world.rollouts import Demonstration, demonstrate
 from rungwise.benchmarks.imitator.world.tasks import (
     ARMS,
     CORPORA,
@@ -135,12 +135,12 @@ def _recording(cell: Cell, name: str, shown: Demonstration, side_px: int) -> Rec
 
 
 def _description(cell: Cell) -> str:
-    """Shaped as IG-10K's are: the goal; the things; (a) a step (b) the next."""
+    """Shaped as IG-10K's are: the goal; the objects; (a) a step (b) the next."""
     task = TASKS[cell.task]
-    things = {role: each.thing for role, each in task.placements(cell.level).items()}
+    objects = {role: each.name for role, each in task.placements(cell.level).items()}
     steps = (
         f"({letter}) {ARMS[step.arm]} arm: {step.skill} "
-        + " / ".join(things[role] for role in step.roles)
+        + " / ".join(objects[role] for role in step.roles)
         for letter, step in zip(ascii_lowercase, task.steps, strict=False)
     )
-    return f"{task.caption}; {', '.join(things.values())}; {' '.join(steps)}"
+    return f"{task.caption}; {', '.join(objects.values())}; {' '.join(steps)}"

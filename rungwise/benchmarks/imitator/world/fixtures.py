@@ -1,11 +1,11 @@
-"""Things that stay where they stand, and take other things in, on or over them."""
+"""Fixed objects, which receive other objects in, on or over them."""
 
 from dataclasses import replace
 
-from rungwise.benchmarks.imitator.world.things import (
+from rungwise.benchmarks.imitator.world.objects import (
     DARK,
+    ObjectSpec,
     Profile,
-    Thing,
     block,
     shaded,
     turned,
@@ -17,7 +17,7 @@ _WALL_M, _FLOOR_M = 0.003, 0.004
 _FRICTION = 0.3
 
 
-def vessel(size_m: Triple, colour: Triple, is_round: bool = False) -> Thing:
+def vessel(size_m: Triple, colour: Triple, is_round: bool = False) -> ObjectSpec:
     """`size_m` is its inside. A round one collides as a square one does."""
     x, y, height = size_m
     z, drawn = height / 2, None if is_round else colour
@@ -36,14 +36,14 @@ def vessel(size_m: Triple, colour: Triple, is_round: bool = False) -> Thing:
         top_m=_FLOOR_M,
         regions={"inside": Region(Pose.at(0, 0, _FLOOR_M), (x, y), height - _FLOOR_M)},
     )
-    return Thing(model=model, size_m=size_m, affordance="contains", receives="inside")
+    return ObjectSpec(model=model, size_m=size_m, affordance="contains", receives="inside")
 
 
-def surface(size_m: Triple, colour: Triple, look: Profile | None = None) -> Thing:
-    return _bearing(size_m, block(size_m, colour, look), "bears")
+def surface(size_m: Triple, colour: Triple, profile: Profile | None = None) -> ObjectSpec:
+    return _bearing(size_m, block(size_m, colour, profile), "bears")
 
 
-def shelf(size_m: Triple, colour: Triple) -> Thing:
+def shelf(size_m: Triple, colour: Triple) -> ObjectSpec:
     """A board on two legs. What goes on it must first be raised past its edge."""
     x, y, height = size_m
     shapes: list[Shape] = [
@@ -57,7 +57,7 @@ def shelf(size_m: Triple, colour: Triple) -> Thing:
     return _bearing(size_m, shapes, "bears aloft")
 
 
-def rail(size_m: Triple, colour: Triple) -> Thing:
+def rail(size_m: Triple, colour: Triple) -> ObjectSpec:
     """A mug hooks over its top, and leans on its lower bar."""
     x, y, height = size_m
     shapes: list[Shape] = [
@@ -74,17 +74,17 @@ def rail(size_m: Triple, colour: Triple) -> Thing:
         footprint=Footprint((0.06, y + 0.007), centre_m=(-0.02, 0)),
         regions={"rail": Region(Pose.at(0, 0, height), (0.03, y))},
     )
-    return Thing(model=model, size_m=size_m, affordance="suspends", receives="rail")
+    return ObjectSpec(model=model, size_m=size_m, affordance="suspends", receives="rail")
 
 
-def desk_scanner(size_m: Triple, colour: Triple, beam_m: Triple) -> Thing:
+def desk_scanner(size_m: Triple, colour: Triple, beam_m: Triple) -> ObjectSpec:
     x, y, height = size_m
     window = Box((0.7 * x, 0.7 * y, 0.001), (0, 0, height), DARK, solid=False)
-    thing = _bearing(size_m, [*block(size_m, colour), window], "reads what is shown to it")
-    return replace(thing, beam_m=beam_m)
+    spec = _bearing(size_m, [*block(size_m, colour), window], "reads what is shown to it")
+    return replace(spec, beam_m=beam_m)
 
 
-def _bearing(size_m: Triple, shapes: list[Shape], affordance: str) -> Thing:
+def _bearing(size_m: Triple, shapes: list[Shape], affordance: str) -> ObjectSpec:
     x, y, height = size_m
     model = ObjectModel(
         shapes=shapes,
@@ -93,4 +93,4 @@ def _bearing(size_m: Triple, shapes: list[Shape], affordance: str) -> Thing:
         top_m=height,
         regions={"top": Region(Pose.at(0, 0, height), (x, y))},
     )
-    return Thing(model=model, size_m=size_m, affordance=affordance, receives="top")
+    return ObjectSpec(model=model, size_m=size_m, affordance=affordance, receives="top")

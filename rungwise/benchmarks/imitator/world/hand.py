@@ -1,6 +1,6 @@
 """The demonstration: a video of a simulated hand, which stands in for IG-10K's people.
 
-The things move as they did in an episode of the expert's. The hand is drawn where its fingertips
+The objects move as they did in an episode of the expert's. The hand is drawn where its fingertips
 were, and has no physics of its own.
 """
 
@@ -28,7 +28,7 @@ _WRIST_M = (-0.06, 0, 0.1)
 
 @dataclass(frozen=True)
 class _Moment:
-    things: dict[str, Pose]
+    object_poses: dict[str, Pose]
     joints: dict[str, float]
     hands: list[tuple[Pose, float]]  # where each pinches, and half of how far it is open
 
@@ -64,14 +64,14 @@ def _performed(env: SingleTaskEnv, seed: int) -> list[_Moment]:
 def _moment(world: World) -> _Moment:
     parts = [f"{name}/{part}" for name, model in world.objects.items() for part in model.parts]
     return _Moment(
-        things={name: world.pose(name) for name in world.objects},
+        object_poses={name: world.pose(name) for name in world.objects},
         joints={part: world.joint(part) for part in parts},
         hands=[(arm.pose, float(arm.fingers[0])) for arm in world.arms],
     )
 
 
 def _pose(stage: World, moment: _Moment) -> None:
-    for name, pose in moment.things.items():
+    for name, pose in moment.object_poses.items():
         stage.put(name, pose)
     for part, value in moment.joints.items():
         stage.set_joint(part, value)

@@ -1,13 +1,13 @@
-"""Things that are picked up. Each is a body, and one way to hold it."""
+"""Objects that are picked up. Each is a body, and one way to hold it."""
 
 import math
 from dataclasses import replace
 from typing import Literal
 
-from rungwise.benchmarks.imitator.world.things import (
+from rungwise.benchmarks.imitator.world.objects import (
     DARK,
+    ObjectSpec,
     Profile,
-    Thing,
     block,
     shaded,
     turned,
@@ -22,10 +22,12 @@ _OPEN_HAND_M = 0.055  # half the width of open fingers, and some room
 _WIDEST_PINCH_M = 0.06
 
 
-def item(size_m: Triple, colour: Triple, look: Profile | None = None, hold: Hold = "body") -> Thing:
+def item(
+    size_m: Triple, colour: Triple, profile: Profile | None = None, hold: Hold = "body"
+) -> ObjectSpec:
     x, y, height = size_m
     shapes, grip = _hold(size_m, colour, hold)
-    shapes += _dish(size_m, colour) if hold == "rim" else block(size_m, colour, look)
+    shapes += _dish(size_m, colour) if hold == "rim" else block(size_m, colour, profile)
     is_crosswise = abs(grip.pose.rotation[0, 1]) > 0.5
     grip_x, grip_y, grip_z = grip.pose.position
     behind = max(x, _OPEN_HAND_M if is_crosswise else 0.03 - grip_x)
@@ -42,10 +44,10 @@ def item(size_m: Triple, colour: Triple, look: Profile | None = None, hold: Hold
         grips=[grip],
     )
     affordance = f"held by its {hold}" + ", crosswise" * bool(is_crosswise)
-    return Thing(model=model, size_m=size_m, affordance=affordance)
+    return ObjectSpec(model=model, size_m=size_m, affordance=affordance)
 
 
-def mug(size_m: Triple, colour: Triple, look: Profile, hold: Hold = "body") -> Thing:
+def mug(size_m: Triple, colour: Triple, profile: Profile, hold: Hold = "body") -> ObjectSpec:
     """Its handle is open below, so that it hooks over a rail."""
     x, _, height = size_m
     reach, z = x + 0.048, height - 0.004
@@ -53,36 +55,38 @@ def mug(size_m: Triple, colour: Triple, look: Profile, hold: Hold = "body") -> T
         Box((0.024, 0.008, 0.004), (x + 0.024, 0, z), colour),
         Box((0.004, 0.008, 0.014), (reach, 0, z - 0.01), colour),
     ]
-    thing = _with(item(size_m, colour, look, hold), handle, Footprint((0.05, 0.055), 0, (0.022, 0)))
-    return replace(thing, hook_m=(x + 0.022, 0, z - 0.004))
+    spec = _with(
+        item(size_m, colour, profile, hold), handle, Footprint((0.05, 0.055), 0, (0.022, 0))
+    )
+    return replace(spec, hook_m=(x + 0.022, 0, z - 0.004))
 
 
-def spouted(size_m: Triple, colour: Triple, look: Profile, hold: Hold = "body") -> Thing:
+def spouted(size_m: Triple, colour: Triple, profile: Profile, hold: Hold = "body") -> ObjectSpec:
     """It pours from a spout, which points toward the arms."""
     x, _, height = size_m
     tip = (-x - 0.04, 0, height)
     spout = Capsule((-x / 2, 0, 0.4 * height), tip, 0.007, shaded(colour, 0.8), solid=False)
-    thing = _with(item(size_m, colour, look, hold), [spout], Footprint((0.06, 0.055)))
-    return replace(thing, tip_m=tip, affordance=f"{thing.affordance}; pours from a spout")
+    spec = _with(item(size_m, colour, profile, hold), [spout], Footprint((0.06, 0.055)))
+    return replace(spec, tip_m=tip, affordance=f"{spec.affordance}; pours from a spout")
 
 
-def unspouted(size_m: Triple, colour: Triple, look: Profile) -> Thing:
+def unspouted(size_m: Triple, colour: Triple, profile: Profile) -> ObjectSpec:
     """It pours over its own lip, and must be tipped further."""
-    thing = item(size_m, colour, look)
+    spec = item(size_m, colour, profile)
     return replace(
-        thing,
+        spec,
         tip_m=(-size_m[0] / 2, 0, size_m[2]),
         pouring_rad=math.radians(50),
-        affordance=f"{thing.affordance}; pours over its lip",
+        affordance=f"{spec.affordance}; pours over its lip",
     )
 
 
-def hand_scanner(size_m: Triple, colour: Triple) -> Thing:
+def hand_scanner(size_m: Triple, colour: Triple) -> ObjectSpec:
     """It reads what is held 17 cm to its left."""
     _, y, height = size_m
     nose = Box((0.014, 0.016, 0.01), (0, y + 0.014, height - 0.01), DARK, solid=False)
-    thing = _with(item(size_m, colour), [nose])
-    return replace(thing, beam_m=(0, 0.17, height - 0.018), affordance="aimed at a label")
+    spec = _with(item(size_m, colour), [nose])
+    return replace(spec, beam_m=(0, 0.17, height - 0.018), affordance="aimed at a label")
 
 
 def _hold(size_m: Triple, colour: Triple, hold: Hold) -> tuple[list[Shape], Grip]:
@@ -113,15 +117,17 @@ def _hold(size_m: Triple, colour: Triple, hold: Hold) -> tuple[list[Shape], Grip
 
 def _dish(size_m: Triple, colour: Triple) -> list[Shape]:
     x, y, height = size_m
-    look = [(0.7, 0), (1.02, 1), (0.9, 1), (0.65, 0.2), (0, 0.2)]
+    profile = [(0.7, 0), (1.02, 1), (0.9, 1), (0.65, 0.2), (0, 0.2)]
     return [
         Box((0.7 * x, y, 0.002), (0, 0, 0.002), None),
         *(Box((0.025, 0.004, height / 2), (0, side, height / 2), None) for side in (-y, y)),
-        turned(size_m, colour, look),
+        turned(size_m, colour, profile),
     ]
 
 
-def _with(thing: Thing, shapes: list[Box] | list[Capsule], room: Footprint | None = None) -> Thing:
-    model = thing.model
+def _with(
+    spec: ObjectSpec, shapes: list[Box] | list[Capsule], room: Footprint | None = None
+) -> ObjectSpec:
+    model = spec.model
     model = replace(model, shapes=[*model.shapes, *shapes], footprint=room or model.footprint)
-    return replace(thing, model=model)
+    return replace(spec, model=model)

@@ -1,18 +1,18 @@
-"""Things with a moving part: lids, a towel of two hinged plates, buttons and switches."""
+"""Objects with a moving part: lids, a towel of two hinged plates, buttons and switches."""
 
 import math
 from dataclasses import replace
 
 from rungwise.benchmarks.imitator.world.fixtures import surface, vessel
 from rungwise.benchmarks.imitator.world.items import item
-from rungwise.benchmarks.imitator.world.things import DARK, LIGHT, Mechanism, Thing, shaded
+from rungwise.benchmarks.imitator.world.objects import DARK, LIGHT, Mechanism, ObjectSpec, shaded
 from rungwise.sim.parts import Box, Footprint, Part, Shape, Triple
 
 _KNOB_M = (0.012, 0.012, 0.012)
 _RED = (0.95, 0.1, 0.1)
 
 
-def hinged_box(size_m: Triple, colour: Triple, swing_deg: float) -> Thing:
+def hinged_box(size_m: Triple, colour: Triple, swing_deg: float) -> ObjectSpec:
     """Its lid swings up and toward the arms."""
     x, y, height = size_m
     lid: list[Shape] = [
@@ -26,7 +26,7 @@ def hinged_box(size_m: Triple, colour: Triple, swing_deg: float) -> Thing:
     return _fitted(vessel(size_m, colour), parts, mechanism, room)
 
 
-def sliding_box(size_m: Triple, colour: Triple, sideways: bool = False) -> Thing:
+def sliding_box(size_m: Triple, colour: Triple, sideways: bool = False) -> ObjectSpec:
     """Its lid slides toward the arms, or to their left."""
     x, y, height = size_m
     knob = Box(_KNOB_M, (0, 0, 0.02), DARK)
@@ -39,7 +39,7 @@ def sliding_box(size_m: Triple, colour: Triple, sideways: bool = False) -> Thing
     return _fitted(vessel(size_m, colour), {"moving": part}, mechanism, room)
 
 
-def towel(size_m: Triple, colour: Triple) -> Thing:
+def towel(size_m: Triple, colour: Triple) -> ObjectSpec:
     """`size_m` is one of its halves. The far half folds over the near one, by its hem."""
     x, y, thickness = size_m
     half: list[Shape] = [Box((x, y, thickness / 2), (x, 0, -thickness / 2), shaded(colour, 0.8))]
@@ -54,14 +54,14 @@ def towel(size_m: Triple, colour: Triple) -> Thing:
     return replace(_fitted(lying, parts, mechanism, room), base_m=(-0.014, 0, 0))
 
 
-def push_button(size_m: Triple, colour: Triple) -> Thing:
+def push_button(size_m: Triple, colour: Triple) -> ObjectSpec:
     cap = [Box((0.022, 0.022, 0.01), (0, 0, 0.01), _RED)]
     part = Part("slide", (0, 0, -1), (0, 0.014), 0.3, cap, (), 0.02, (0, 0, size_m[2]), spring=200)
     mechanism = Mechanism(worked_by="pushing", travel=0.014, handle_m=(0, 0, 0.02))
     return _fitted(surface(size_m, colour), {"moving": part}, mechanism)
 
 
-def slide_switch(size_m: Triple, colour: Triple) -> Thing:
+def slide_switch(size_m: Triple, colour: Triple) -> ObjectSpec:
     x, _, height = size_m
     knob, travel = Box(_KNOB_M, (0, 0, 0.018), _RED), 2 * x - 0.024
     part = Part("slide", (-1, 0, 0), (0, travel), 0.5, [knob], (), 0.1, (travel / 2, 0, height))
@@ -92,8 +92,8 @@ def _flap(
 
 
 def _fitted(
-    thing: Thing, parts: dict[str, Part], mechanism: Mechanism, room: Footprint | None = None
-) -> Thing:
-    model = replace(thing.model, parts=parts, footprint=room or thing.model.footprint)
+    spec: ObjectSpec, parts: dict[str, Part], mechanism: Mechanism, room: Footprint | None = None
+) -> ObjectSpec:
+    model = replace(spec.model, parts=parts, footprint=room or spec.model.footprint)
     affordance = f"worked by {mechanism.worked_by}"
-    return replace(thing, model=model, mechanism=mechanism, affordance=affordance)
+    return replace(spec, model=model, mechanism=mechanism, affordance=affordance)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rungwise.benchmarks.imitator.world.catalogue import thing
+from rungwise.benchmarks.imitator.world.catalogue import object_named
 from rungwise.benchmarks.imitator.world.skills import BY_NAME, SceneObject, Skill
 from rungwise.benchmarks.imitator.world.skills.carrying import Place
 from rungwise.benchmarks.imitator.world.tasks import TASKS, Cell
@@ -42,7 +42,7 @@ class SuccessCheck:
 
 
 def sub_goal_names(task: str) -> list[str]:
-    """In the order that `first_missed` counts them."""
+    """The names of a task's sub-goals, in the order that `first_missed` counts them."""
     steps = TASKS[task].steps
     return [
         f"'{goal}'" + f" in step {number}" * (len(steps) > 1)
@@ -60,16 +60,18 @@ def _watch(skills: list[Skill]) -> None:
 
 def _skills(world: World, cell: Cell) -> list[Skill]:
     task = TASKS[cell.task]
-    props = {
-        role: SceneObject(world, f"{task.name}.{role}", thing(placement.thing))
+    objects = {
+        role: SceneObject(world, f"{task.name}.{role}", object_named(placement.name))
         for role, placement in task.placements(cell.level, cell.novel).items()
     }
     skills = [
-        BY_NAME[step.skill](step.arm, [props[role] for role in step.roles], list(props.values()))
+        BY_NAME[step.skill](
+            step.arm, [objects[role] for role in step.roles], list(objects.values())
+        )
         for step in task.steps
     ]
-    for prop in props.values():
-        sharing = [skill for skill in skills if isinstance(skill, Place) and skill.target is prop]
+    for target in objects.values():
+        sharing = [skill for skill in skills if isinstance(skill, Place) and skill.target is target]
         if len(sharing) > 1:
             for skill, spot_m in zip(
                 sharing, np.linspace(_SPOT_M, -_SPOT_M, len(sharing)), strict=True

@@ -25,12 +25,12 @@ SKILLS = {
     **dict.fromkeys(("open", "close", "fold", "press"), (1, 100)),
 }
 _SPARE_STEPS = 30
-_PLACED = re.compile(r"(?P<thing>.+?)(?: at (?P<y_cm>-?\d+)| (?:in|on) (?P<support>\w+))?")
+_PLACED = re.compile(r"(?P<name>.+?)(?: at (?P<y_cm>-?\d+)| (?:in|on) (?P<support>\w+))?")
 
 
 @dataclass(frozen=True)
 class Placement:
-    thing: str  # such as "tall blue mug"
+    name: str  # such as "tall blue mug"
     y_m: float | None  # along its row, unless it starts in or on another role
     support: str | None
 
@@ -39,7 +39,7 @@ class Placement:
         match = _PLACED.fullmatch(text)
         if match and (match["y_cm"] or match["support"]):
             y_m = int(match["y_cm"]) / 100 if match["y_cm"] else None
-            return cls(match["thing"], y_m, match["support"])
+            return cls(match["name"], y_m, match["support"])
         if replacing is None:
             raise ValueError(f"'{text}' needs a place, such as 'at -20' or 'on stand'.")
         return cls(text, replacing.y_m, replacing.support)
@@ -71,7 +71,7 @@ class Task(BaseModel):
     human: str
     caption: str
     row: Literal["near", "far"]
-    things: dict[str, str]
+    things: dict[str, str]  # the object in each role. This key is part of stored identities.
     do: tuple[str, ...] = Field(min_length=1)
     L2: dict[str, str]
     L3: dict[str, str]

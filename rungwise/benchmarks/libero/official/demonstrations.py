@@ -26,7 +26,7 @@ from rungwise.benchmarks.libero.official.hdf5 import Arrays, files_by_task, read
 from rungwise.benchmarks.libero.official.mirror import OfficialHand, require_known
 from rungwise.benchmarks.libero.official.plan import OfficialTask
 from rungwise.benchmarks.libero.world.demonstrator import disturbed_expert
-from rungwise.benchmarks.libero.world.rules import Referee
+from rungwise.benchmarks.libero.world.rules import SuccessCheck
 from rungwise.core.errors import RungwiseError
 from rungwise.core.findings import Finding, some_of
 from rungwise.core.stage import Check, Step
@@ -84,20 +84,20 @@ class Recorder:
         return [{"arrays": recording.arrays, "faults": faults}]
 
     def _attempt(self, env: OfficialEnv) -> Arrays | None:
-        """It goes on past LIBERO's success, until everything is let go and at rest."""
+        """Runs the expert past LIBERO's success, until everything is let go and at rest."""
         env.reset()
         problem, world = env.planned.task.problem, env.mirror()
         steps = disturbed_expert(problem, OfficialHand(world), env.episode.seed, self.noise)
-        referee, intended, moments = Referee(problem, world), [], []
+        success_check, intended, moments = SuccessCheck(problem, world), [], []
         for step in range(_LONGEST_STEPS * len(problem.steps)):
             if step % self.stride == 0:
                 moments.append(_moment(env))
             action, disturbance = next(steps)
             intended.append(action)
             env.execute(action + disturbance)
-            if referee.watch():
+            if success_check.watch():
                 break
-        if not (env.latest["is_solved"] and referee.metrics["strict_success"]):
+        if not (env.latest["is_solved"] and success_check.metrics["strict_success"]):
             return None
         states, snapshots = zip(*moments, _moment(env), strict=True)
         drawn = [env.draw(self.render_px, snapshot=each, draft=self.is_draft) for each in snapshots]
@@ -127,7 +127,7 @@ def build_demonstrations(
 
 
 def _findings(check: Check, parts: Sequence[tuple[OfficialTask, Artifact]]) -> list[Finding]:
-    """What was found as the expert's were recorded. A check that was not made does not pass."""
+    """The findings from when the demonstrations were recorded. An unmade check warns."""
     findings = [found for _, part in parts for found in part.manifest.checks.get(check.name, ())]
     if unchecked := {task.name for task, part in parts if check.name not in part.manifest.checks}:
         cause = "not checked, since these demonstrations were read and not simulated."
@@ -157,14 +157,14 @@ def stored_demonstrations(store: Store, stage: Artifact) -> dict[str, list[Store
 
 
 def frames(stride: int, file: Path) -> Arrays:
-    """As a policy that is trained here reads a demonstration."""
+    """Loads a demonstration in the form that a policy trained here reads."""
     with np.load(file, allow_pickle=False) as stored:
         arrays = dict(stored)
     return {ACTION: in_strides(arrays.pop(ACTIONS), stride), **arrays}
 
 
 def each_step(arrays: Arrays, stride: int) -> Observation:
-    """With a row for every step, and one for the end. Each observation is held for its stride."""
+    """Expands to a row per step, and one for the end. Observations repeat within a stride."""
     steps = len(arrays[ACTIONS])
     rows = [*(np.arange(steps) // stride), -1]
     return {key: value if key == ACTIONS else value[rows] for key, value in arrays.items()}
@@ -178,7 +178,7 @@ def prompt_on_request(
     number: int,
     image_px: int | None,
 ) -> Observation:
-    """For an outside policy that asks for one. `source` is the user's files, or a simulator."""
+    """A demonstration for a user's policy. `source` is the user's files, or a simulator."""
     recorder = replace(recorder, image_px=image_px or recorder.image_px)
     if isinstance(source, Path):
         file = files_by_task(source).get(task.name)
@@ -186,7 +186,7 @@ def prompt_on_request(
         arrays, stride = next(reversed(list(found)), None), 1
     else:
         require_known([task])
-        with closing(Simulator(*source)) as simulator:  # the policy's own is in mid-episode
+        with closing(Simulator(*source)) as simulator:  # the policy's simulator is in mid-episode
             # Where the expert fails, another demonstration takes that one's turn.
             made = (recorder.record(simulator, task, number + n) for n in range(_ATTEMPTS))
             arrays, stride = next((each.arrays for each in made if each), None), recorder.stride
@@ -212,11 +212,11 @@ def _moment(env: OfficialEnv) -> tuple[Any, Any]:
 def _recorded(
     step: Step[Any], identity: Mapping[str, Any], tasks: Sequence[OfficialTask], envs: OfficialEnvs
 ) -> Iterator[tuple[OfficialTask, Artifact]]:
-    """Each is cached by itself, so that asking for more keeps those that were made."""
+    """Records demonstrations. Each is cached separately, so asking for more keeps the rest."""
     require_known(tasks)
     wanted = [(task, number) for task in tasks for number in range(step.settings.demonstrations)]
     identities = [{**identity, "task": task.key, "number": number} for task, number in wanted]
-    is_missing = [step.evaluation.store.find(own) is None for own in identities]
+    is_missing = [step.evaluation.store.find(key) is None for key in identities]
     missing = [each for each, lacks in zip(wanted, is_missing, strict=True) if lacks]
     recorder = recorder_for(step.settings)
     with (

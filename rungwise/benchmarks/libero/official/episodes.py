@@ -83,7 +83,7 @@ class Simulator:
 
 
 class OfficialEnv(Env):
-    """It ends at the first step at which LIBERO's success test passes, or at the step limit."""
+    """One episode, which ends when LIBERO's success test first passes, or at the step limit."""
 
     action_size = ACTION_SIZE
     preset = "libero"
@@ -148,7 +148,7 @@ class OfficialEnv(Env):
         return self._replay() if name == "replay" else self._expert()
 
     def outcome(self) -> Outcome:
-        """Its actions are those that were executed, after any delay and noise."""
+        """The outcome holds the actions that were executed, after any delay and noise."""
         metrics = {"success": float(self.latest["is_solved"])}
         return outcome(self.taken, metrics, faults=self.start_faults)
 

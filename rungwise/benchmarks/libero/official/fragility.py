@@ -26,7 +26,7 @@ class Fragility:
 
     @classmethod
     def of(cls, trials: "pd.DataFrame") -> "Fragility | None":
-        """Over the episodes that were played plain and at every level, without an error."""
+        """Computed from the episodes that ran without an error, unperturbed and at every level."""
         played = [p for p in levels_of(["all"]) if (trials["condition"] == p.condition).any()]
         trials = trials.fillna({"condition": "", "train_seed": -1})
         conditions = ["", *(perturbation.condition for perturbation in played)]
@@ -44,12 +44,15 @@ class Fragility:
         ladders = {p.ladder: [q for q in played if q.ladder == p.ladder] for p in played}
         return cls(
             sample(""),
-            {name: {p.level: sample(p.condition) for p in own} for name, own in ladders.items()},
-            {name: sample(*(p.condition for p in own)) for name, own in ladders.items()},
+            {
+                name: {p.level: sample(p.condition) for p in levels}
+                for name, levels in ladders.items()
+            },
+            {name: sample(*(p.condition for p in levels)) for name, levels in ladders.items()},
         )
 
     def change(self, ladder: str) -> Contrast:
-        """Success on the ladder, less success in the same episodes played plain."""
+        """Success on the ladder, minus success in the same episodes without perturbation."""
         return contrast([(1, self.pooled[ladder]), (-1, self.plain)])
 
     @property
@@ -110,13 +113,15 @@ class Fragility:
 
 
 def fragility_section(results: Sequence[Result]) -> Iterator[Section]:
-    found = {r.model.label: own for r in results if (own := Fragility.of(r.trials))}
+    found = {r.model.label: fragility for r in results if (fragility := Fragility.of(r.trials))}
     if not found:
         return
-    ladders = [name for name in LEVELS if any(name in own.levels for own in found.values())]
+    ladders = [
+        name for name in LEVELS if any(name in fragility.levels for fragility in found.values())
+    ]
     table = Table(
         columns=["model", "ladder", "levels", "plain", "level 1", "level 2", "level 3", "change"],
-        rows=[row for model, own in found.items() for row in own.rows(model)],
+        rows=[row for model, fragility in found.items() for row in fragility.rows(model)],
         caption=(
             "Success from the same start states. The change is the mean over a ladder's levels, "
             "with its 95% interval over tasks. Ladders are compared at these levels, which are "
@@ -124,8 +129,8 @@ def fragility_section(results: Sequence[Result]) -> Iterator[Section]:
             + " ".join(f"{name.capitalize()}: {DESCRIPTIONS[name]}." for name in ladders)
         ),
     )
-    blocks: list[Block] = [own.verdict(model) for model, own in found.items()]
-    blocks += [table, *(own.plot(model) for model, own in found.items())]
+    blocks: list[Block] = [fragility.verdict(model) for model, fragility in found.items()]
+    blocks += [table, *(fragility.plot(model) for model, fragility in found.items())]
     yield Section(title="What breaks each policy", blocks=blocks)
 
 

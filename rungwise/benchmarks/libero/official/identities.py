@@ -1,4 +1,4 @@
-"""What decides each stage in the official scene."""
+"""The cache identity of each stage in the official scene."""
 
 from pathlib import Path
 from typing import Any
@@ -18,12 +18,12 @@ Run = Evaluation[Any]
 
 
 def scene_identity() -> dict[str, Any]:
-    """All that decides where a start and its actions lead."""
+    """The versions that determine the simulation, given a start state and actions."""
     return {"packages": PACKAGES, "assets": LIBERO_COMMIT, "episodes": VERSIONS["episodes"]}
 
 
 def demonstration_identity(run: Run) -> dict[str, Any]:
-    """Of one demonstration, besides its task and its number."""
+    """The identity of one demonstration, apart from its task and its number."""
     settings = run.settings
     sizes: dict[str, Any] = settings.model_dump(include={"stride", "image_px"})
     if settings.demonstration_files is not None:
@@ -31,26 +31,26 @@ def demonstration_identity(run: Run) -> dict[str, Any]:
 
         path = Path(settings.demonstration_files)
         return sizes | {"files": content_digest(run.store, path, files_by_task(path).values())}
-    own: dict[str, Any] = settings.model_dump(
+    recording: dict[str, Any] = settings.model_dump(
         include={"action_noise", "training_images", "render_px"}
     )
-    return scene_identity() | sizes | own | {"expert": VERSIONS["expert"]}
+    return scene_identity() | sizes | recording | {"expert": VERSIONS["expert"]}
 
 
 def demonstrations_identity(run: Run) -> dict[str, Any]:
-    """Only a model that is trained here has any."""
+    """The stage's identity. Only a model that is trained here has demonstrations."""
     if run.model.kind not in MODELS:
         return {"scene": "official"}
     return demonstration_identity(run) | {"demonstrations": run.settings.demonstrations}
 
 
 def training_identity(run: Run) -> dict[str, Any]:
-    """Besides the demonstrations and the seed."""
+    """The identity of a training run, apart from its demonstrations and its seed."""
     return recipe_identity(run) | {"version": {"official": VERSIONS["training"]}}
 
 
 def episode_identity(run: Run) -> dict[str, Any]:
-    """Of one episode, besides its task, its start and trained weights."""
+    """The identity of one episode, apart from its task, its start and trained weights."""
     identity = scene_identity() | {"render_px": run.settings.render_px}
     if given := given_identity(run):  # which may ask for a demonstration
         return identity | {"policy": given, "prompts": demonstration_identity(run)}
@@ -63,5 +63,5 @@ def rollouts_identity(run: Run) -> dict[str, Any]:
     sizes = {"rollouts", "max_steps", "perturbations", "perturbed_rollouts", "wrong_prompts"}
     if given_identity(run):  # its prompts are made on request, and take turns
         sizes.add("demonstrations")
-    own = {"limit": run.request.limit, "epoch": run.request.epoch}
-    return {**episode_identity(run), **run.settings.model_dump(include=sizes), **own}
+    request = {"limit": run.request.limit, "epoch": run.request.epoch}
+    return {**episode_identity(run), **run.settings.model_dump(include=sizes), **request}

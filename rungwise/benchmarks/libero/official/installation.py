@@ -40,7 +40,7 @@ class LiberoFiles:
 
     @cached_property
     def checksums(self) -> dict[str, dict[str, str]]:
-        """Of `assets`, `libero` and `libero_gen`."""
+        """The checksums under `assets`, `libero` and `libero_gen`."""
         return dict(json.loads(self.checksums_file.read_bytes()))
 
     @property
@@ -180,7 +180,7 @@ def _lacking_suites(checksums: Mapping[str, str], assets: Path) -> dict[str, str
 
 
 def _copy_suites(checksums: Mapping[str, str], sources: Sequence[Path], assets: Path) -> list[str]:
-    """Returns the suites that no source has."""
+    """Copies and verifies the suites. Returns those that no source has."""
     absent = []
     for suite, checksum in checksums.items():
         if (found := _find(f"bddl_files/{suite}", sources)) is None:
@@ -197,7 +197,7 @@ def _copy_suites(checksums: Mapping[str, str], sources: Sequence[Path], assets: 
                 f"The task files and start states of {suite} in {root} differ from the published "
                 f"ones (LIBERO at {LIBERO_COMMIT[:7]}, behavior_prompting at {BPP_COMMIT[:7]})."
             )
-        with tempfile.TemporaryDirectory(dir=assets) as temporary:  # so that none is half there
+        with tempfile.TemporaryDirectory(dir=assets) as temporary:  # so that no copy is partial
             whole, target = Path(temporary, suite), assets / "suites" / suite
             whole.mkdir()
             for file in files:

@@ -28,7 +28,7 @@ def plan_for(evaluation: Evaluation[LiberoSettings], tasks: Artifact) -> Plan:
         [official_task(task, max_steps) for task in group]
         for group in (selection.training, selection.whole, selection.evaluated)
     )
-    # Nothing says what a given policy was trained on, so any evaluated task will do for it.
+    # A user's policy has unknown training tasks, so any evaluated task can be its control.
     others = [] if is_script(evaluation) else selection.training or selection.evaluated
     wrong_prompts = {
         task.name: official_task(wrong, max_steps)

@@ -35,7 +35,7 @@ _LEAD_STEPS = 3.0  # it steers by where its present speed will have taken it by 
 _LENIENCE_M = 0.004
 _PRESSING = -0.2  # harder, and a plate sticks to the table
 _BOWL_YAW = math.pi / 2  # at which LIBERO starts every bowl
-_TOUCH_M = 0.0003  # two versions of MuJoCo disagree by less about whether things touch
+_TOUCH_M = 0.0003  # two versions of MuJoCo disagree by less about whether objects touch
 _DRAWER_FLOORS_M = {"top": 0.159, "middle": 0.0894, "bottom": 0.0208}
 _RENAMED = {
     r"(.+)_main": r"\1",
@@ -56,7 +56,7 @@ def _drawer(floor_m: float) -> Part:
 
 
 def _bowl_grips() -> Iterator[Grip]:
-    """By its flared wall. In a drawer the hand keeps further in, and its fingers pull the bowl."""
+    """Grips on a bowl's wall. In a drawer the hand stays further in, and the fingers pull."""
     for radius_m, lean, penalty in [(0.046, 0, 0), (0.03, 0, 0.45), (0.0475, 0.256, 0.25)]:
         for yaw in EIGHTHS:
             # Between equal sides it always takes the one away from the cabinet. A learner would

@@ -1,4 +1,4 @@
-"""Ladders of perturbation. Each level replays a plain episode's start with one thing changed."""
+"""Ladders of perturbation. Each level replays a plain episode's start with one object changed."""
 
 import math
 import re
@@ -78,7 +78,7 @@ class Perturbation:
         return f"{self.ladder} {self.level}"
 
     def size(self, ladder: Ladder) -> float:
-        """How far it goes on that ladder, which is 0 on any but its own."""
+        """The size of this perturbation on `ladder`, which is 0 for any other ladder."""
         return LEVELS[ladder][self.level] if ladder == self.ladder else 0
 
     def view(self, seed: int) -> dict[str, float]:

@@ -23,7 +23,7 @@ OPENPI = Protocol(
     256,
     None,
     "Episodes follow openpi's examples/libero/main.py: NumPy is seeded with 7 once for each task, "
-    "so the n-th start state meets the n-th draw of the fixtures, and 10 idle steps with the "
+    "so the n-th start state gets the n-th draw of the fixtures, and 10 idle steps with the "
     "gripper open let the objects settle.",
 )
 BPP = Protocol(
@@ -31,7 +31,7 @@ BPP = Protocol(
     128,
     550,
     "Episodes follow the evaluation code of the Behavior Prompting Policy: NumPy is seeded with 7 "
-    "for each episode, so all meet the first draw of the fixtures, and 12 idle steps with the "
+    "for each episode, so all get the first draw of the fixtures, and 12 idle steps with the "
     "gripper open let the objects settle.",
 )
 
@@ -52,7 +52,7 @@ class OfficialTask:
 
     @cached_property
     def key(self) -> str:
-        """Equal for tasks with the same scene and goal. Seeds and journals go by it."""
+        """A digest of the scene and goal. Seeds and journal entries are derived from it."""
         return fingerprint(self.bddl)
 
 

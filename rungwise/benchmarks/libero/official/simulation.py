@@ -111,8 +111,8 @@ class OfficialScene(Simulation[Any]):
         return closing(OfficialEnvs(self._simulator(), self.settings.render_px))
 
     def journal_identity(self, agent: Agent) -> Mapping[str, Any]:
-        own = {"protocol": self.plan.protocol.name, "run": agent.run}
-        return identities.episode_identity(self.evaluation) | own
+        run = {"protocol": self.plan.protocol.name, "run": agent.run}
+        return identities.episode_identity(self.evaluation) | run
 
     def prompts(self, step: Step[Any], jobs: Sequence[Job]) -> Prompts | None:
         if not self.plan.training or self.evaluation.model.kind == "language":
@@ -211,8 +211,8 @@ class OfficialScene(Simulation[Any]):
         settings, usual = self.settings, change.condition if change else None
         condition = WRONG_PROMPT if asked else usual
         asked = asked or task
-        own = self._demonstrations.get(asked.key, ())
-        prompt = own[sample % len(own)] if own else None
+        stored = self._demonstrations.get(asked.key, ())
+        prompt = stored[sample % len(stored)] if stored else None
         number, simulator = sample % settings.demonstrations, self._simulator()
         files = settings.demonstration_files
         source = Path(files) if files else (simulator.python, simulator.protocol)
@@ -261,7 +261,7 @@ class OfficialScene(Simulation[Any]):
             count = min(settings.perturbed_rollouts, settings.rollouts)
             sentences.append(
                 f"Each perturbation repeats each task's first {count} starts. Perturbed episodes "
-                "are no part of the official score."
+                "are not part of the official score."
             )
         if plan.training:
             sentences.append(
@@ -271,7 +271,7 @@ class OfficialScene(Simulation[Any]):
         return " ".join(sentences)
 
     def _stand_in(self) -> str | None:
-        """What falls short of a paper's training, or departs from the protocol."""
+        """Names each way in which this run differs from a paper's training or the protocol."""
         profile, settings, usual = (
             self.evaluation.request.profile,
             self.settings,

@@ -73,10 +73,12 @@ def paper_tables(results: Sequence[Result]) -> Iterator[PaperTable]:
         by_task = {
             label: {
                 str(name).replace("_", " "): score
-                for name, own in trials[trials["rung"] == title].groupby("item")
+                for name, episodes in trials[trials["rung"] == title].groupby("item")
                 # With one task, the interval is over its episodes.
                 if (
-                    score := estimate(own.assign(item=own["sample"], cluster=own["sample"]), metric)
+                    score := estimate(
+                        episodes.assign(item=episodes["sample"], cluster=episodes["sample"]), metric
+                    )
                 )
             }
             for label, trials in plain.items()

@@ -38,7 +38,7 @@ class Host:
         return {}
 
     def _reset(self, start: int | None, protocol: str, seed: int, shift_m: list[float]) -> Message:
-        """To the authors' start state number `start`, or else to one that LIBERO draws."""
+        """Resets to the authors' start state number `start`, or else to one that LIBERO draws."""
         scene, shifts = self._scene, self._shifts(shift_m)
         if start is None:
             scene.reset_random(seed, shifts=shifts)
@@ -47,7 +47,7 @@ class Host:
         return {**self._state(is_solved=False), "faults": dict(self._faults_at_start())}
 
     def _faults_at_start(self) -> Iterator[tuple[str, str]]:
-        """LIBERO lets things start a little outside a table's region, so those are not tested."""
+        """LIBERO lets objects start a little outside a table's region, so those are not tested."""
         scene, regions = self._scene, self._table_regions()
         for atom in scene.problem["initial_state"]:
             if atom[-1] not in regions and not scene.holds(atom):
@@ -65,7 +65,7 @@ class Host:
         return {"xml": self._scene.xml, "fixtures": self._scene.fixtures()}
 
     def _draw(self, px: int, view: Message, snapshot: Any = None, **options: Any) -> Message:
-        """Upright. robosuite's images are upside down."""
+        """Draws upright images. robosuite's are upside down."""
         images = self._scene.images(px, view=View(**view), snapshot=snapshot, **options)
         return {f"{camera}_image": image[::-1] for camera, image in images.items()}
 
@@ -88,7 +88,7 @@ class Host:
 
     def _table_regions(self) -> list[str]:
         env = self._scene.env
-        things = {*env.objects_dict, *env.fixtures_dict}
+        objects = {*env.objects_dict, *env.fixtures_dict}
         return [
-            name for name, site in env.object_sites_dict.items() if site.parent_name not in things
+            name for name, site in env.object_sites_dict.items() if site.parent_name not in objects
         ]

@@ -34,7 +34,7 @@ def export(
 def _recording(simulator: Simulator, shown: Demonstration) -> Recording:
     """Each row is what was seen before its action."""
     task, episode = shown
-    seen = stacked([_VIEW.look(env) for env in simulator.replay(task.problem, episode)][:-1])
+    seen = stacked([_VIEW.observe(env) for env in simulator.replay(task.problem, episode)][:-1])
     return Recording(
         task=task.problem.language,
         values={"observation.state": seen[STATE], "action": episode.actions.astype(np.float32)},

@@ -1,4 +1,4 @@
-"""What a policy sees of a demonstration. Its images are not stored with it: a replay draws them.
+"""A demonstration's observations. Its images are not stored: a replay draws them.
 
 One replay both proves a demonstration and draws it, for every model. Flat shading makes the images
 compress twentyfold, so a journal can hold them.
@@ -37,7 +37,7 @@ class View:
     image_px: int | None  # None is blind
     stride: int
 
-    def look(self, env: TabletopEnv) -> Observation:
+    def observe(self, env: TabletopEnv) -> Observation:
         seen = env.observation(self.image_px)
         return {STATE: state_in(seen)} | {key: seen[key] for key in CAMERAS if key in seen}
 
@@ -46,14 +46,14 @@ class View:
     ) -> tuple[Observation, bool]:
         """The frames, and whether the episode met the strict rule this time.
 
-        There is a row for each look with the intended actions after it, and a last row for the end.
+        Each stride has a row, with the intended actions after it. A last row shows the end.
         """
-        episode, looks = LiberoEpisode(simulator, problem, trajectory.seed), []
+        episode, observations = LiberoEpisode(simulator, problem, trajectory.seed), []
         for step, action in enumerate(trajectory.actions):
-            looks += [] if step % self.stride else [self.look(episode.env)]
+            observations += [] if step % self.stride else [self.observe(episode.env)]
             episode.step(action)
-        looks.append(self.look(episode.env))
-        frames = stacked(looks) | {ACTION: in_strides(trajectory.intended, self.stride)}
+        observations.append(self.observe(episode.env))
+        frames = stacked(observations) | {ACTION: in_strides(trajectory.intended, self.stride)}
         return frames, bool(episode.metrics["strict_success"])
 
 
@@ -76,7 +76,7 @@ class FrameCache:
         return cls(evaluation.journal(identity).folder, frozenset(jobs))
 
     def succeeded(self, task: Task, trajectory: Trajectory) -> bool:
-        """By the strict rule, in the replay."""
+        """Whether the replay succeeded by the strict rule."""
         return bool(_entries(self)[_key(task, trajectory)]["succeeded"])
 
     def frames(self, task: Task, trajectory: Trajectory) -> Mapping[str, NDArray[Any]]:

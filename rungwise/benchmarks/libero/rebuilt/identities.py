@@ -1,4 +1,4 @@
-"""What decides each stage: tasks → demonstrations → policy → rollouts → trials."""
+"""The cache identity of each stage: tasks → demonstrations → policy → rollouts → trials."""
 
 from pathlib import Path
 from typing import Any
@@ -74,5 +74,5 @@ def selection_identity(run: Run) -> dict[str, Any]:
 
 def rollouts_identity(run: Run) -> dict[str, Any]:
     spec = None if given_identity(run) else run.model.spec  # no path or address
-    own = {"spec": spec, "rollouts": run.settings.rollouts, "epoch": run.request.epoch}
-    return demonstrating_identity(run) | selection_identity(run) | own | live_identity(run)
+    plan = {"spec": spec, "rollouts": run.settings.rollouts, "epoch": run.request.epoch}
+    return demonstrating_identity(run) | selection_identity(run) | plan | live_identity(run)

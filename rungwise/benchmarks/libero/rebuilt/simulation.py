@@ -1,4 +1,4 @@
-"""Rollouts in the rebuilt scenes, and their scoring. Every model meets the same start states."""
+"""Rollouts in the rebuilt scenes, and their scoring. Every model gets the same start states."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -103,7 +103,7 @@ class RebuiltScenes(TabletopSimulation[LiberoSettings]):
         for task in selection.evaluated:
             yield from self._jobs(task, task, samples)
         trained_on = [task for task in selection.training if task.key in self.demonstrations]
-        # Nothing says what a given policy was trained on, so any evaluated task will do for it.
+        # A user's policy has unknown training tasks, so any evaluated task can be its control.
         others = (trained_on or selection.evaluated) if self.is_prompted else []
         for task in selection.evaluated:
             if task.held_out and (wrong := another_goal(task, others)):
@@ -138,7 +138,7 @@ class RebuiltScenes(TabletopSimulation[LiberoSettings]):
         return [trial_of(tasks[rollout.task], rollout) for rollout in rollouts], self._scope()
 
     def replay(self, rollout: Rollout, quality: Quality) -> Replay:
-        """Beside one of the expert's demonstrations of its task."""
+        """Replays a rollout beside one of the expert's demonstrations of its task."""
         self.require_same_simulator()
         task = self.tasks[rollout.task]
         video = partial(replayed, partial(self.simulator.make, task.problem), quality=quality)
@@ -154,15 +154,17 @@ class RebuiltScenes(TabletopSimulation[LiberoSettings]):
 
         self.require_same_simulator()
         tasks = {task.key: task for task in self.tasks.values()}
-        shown = [(tasks[key], each) for key, own in self.demonstrations.items() for each in own]
+        shown = [
+            (tasks[key], each) for key, of_task in self.demonstrations.items() for each in of_task
+        ]
         export(self.simulator, shown, folder, self.evaluation.resources.progress)
 
     def _jobs(self, task: Task, asked: Task, samples: range) -> Iterator[Job]:
         """The model is prompted for `asked`, whose demonstrations take turns."""
-        own = self.demonstrations.get(asked.key, []) if self.is_prompted else []
+        stored = self.demonstrations.get(asked.key, []) if self.is_prompted else []
 
         def episode(sample: int) -> Episode:
-            prompt = own[sample % len(own)] if own else None
+            prompt = stored[sample % len(stored)] if stored else None
             return Episode(
                 Attempt(task.problem, (asked, prompt) if prompt else None),
                 rollout_seed(task, sample),

@@ -44,14 +44,14 @@ class SuiteSettings(SharedSettings):
     suites: tuple[SuiteName, ...] = Field(USUAL, min_length=1)
     """Any of spatial, object, goal, long and 90."""
     rollouts: int = Field(START_STATES, ge=1, le=START_STATES)
-    """For each task, from the first of its published start states."""
+    """Rollouts of each task, from its first published start state on."""
     max_steps: int | None = Field(None, ge=1, le=10_000)
     """An episode ends after this many steps. By default openpi's limit for each suite."""
 
     @field_validator("suites", mode="before")
     @classmethod
     def _as_names(cls, names: object) -> object:
-        """90 is typed as a number."""
+        """Accepts `90`, which the command line parses as a number."""
         listed = str(names).split(",") if isinstance(names, str | int) else names
         return [str(name).strip() for name in listed] if isinstance(listed, list | tuple) else names
 
@@ -71,8 +71,10 @@ class Libero(LiberoSuite[SuiteSettings]):
     settings_type = SuiteSettings
     data_settings = ("max_steps", *LiberoSuite.data_settings)
     profiles = {
-        name: {key: value for key, value in own.items() if key not in ("max_steps", "seen_tasks")}
-        for name, own in official_profiles(
+        name: {
+            key: value for key, value in profile.items() if key not in ("max_steps", "seen_tasks")
+        }
+        for name, profile in official_profiles(
             demonstrations=20, rollouts=START_STATES, render_px=256
         ).items()
     }

@@ -63,13 +63,14 @@ def parse(text: str, file: str | PathLike[str]) -> Node:
                 raise node.fault(f"lists are nested more than {MAX_DEPTH} deep.")
     top, *unclosed = open_lists
     if unclosed:
-        raise (_swallower(unclosed[0]) or unclosed[-1]).fault("this parenthesis is never closed.")
+        node = _section_left_open(unclosed[0]) or unclosed[-1]
+        raise node.fault("this parenthesis is never closed.")
     if not top.items:
         raise top.fault("the file is empty. A task begins with (define (problem NAME) …).")
     return top.items[0]
 
 
-def _swallower(definition: Node) -> Node | None:
+def _section_left_open(definition: Node) -> Node | None:
     """The section that a missing parenthesis has left open, so that it holds the next ones."""
     sections = (":regions", ":fixtures", ":objects", ":obj_of_interest", ":init", ":goal")
     inner = (s for s in definition.items if any(item.head in sections for item in s.items))

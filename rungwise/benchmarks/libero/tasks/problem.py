@@ -51,7 +51,7 @@ class Region:
 
     @property
     def id(self) -> str:
-        """What atoms call it."""
+        """The name by which atoms refer to it."""
         return f"{self.target}_{self.name}"
 
     def resized(self, area: float = 0.0064) -> "Region":

@@ -40,7 +40,7 @@ class Task:
 
     @cached_property
     def key(self) -> str:
-        """Equal for equal problems, whatever they are called. Seeds and journals go by it."""
+        """A digest of the problem, without its name. Seeds and journal entries derive from it."""
         return fingerprint(dumps(self.problem))
 
 

@@ -1,4 +1,4 @@
-"""How the expert is made to show a learner what to do when things go wrong.
+"""Disturbs the expert, so that its demonstrations show how to recover from errors.
 
 It is jolted, and now and then its empty fingers are shut. What it intended stays the label.
 """
@@ -22,7 +22,7 @@ _NEAR_M, _ALIGNED_M, _SLOW_DESCENT = 0.08, 0.025, 0.6
 
 
 class CarefulHand(Hand):
-    """At full speed, the last centimetres before a grasp would be in only one or two pictures."""
+    """At full speed, the last centimetres before a grasp would be in only one or two frames."""
 
     def toward(self, target: Pose) -> Floats:
         action, left = super().toward(target), target.position - self.arm.pose.position

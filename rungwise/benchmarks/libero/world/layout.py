@@ -1,4 +1,4 @@
-"""Where things start. Layouts are drawn from the problem's regions until one has room.
+"""Where objects start. Layouts are drawn from the problem's regions until one has room.
 
 A layout has room if nothing overlaps at the start or after any step of the goal, and no drawer
 that will open has anything in its way.
@@ -30,7 +30,7 @@ class NoRoomError(RungwiseError):
 
 
 class Outline(NamedTuple):
-    stack: str  # the thing on the table that it belongs to
+    stack: str  # the object on the table that it belongs to
     footprint: Footprint
     placements: Floats  # (layouts, 3)
 
@@ -51,7 +51,7 @@ def arrange(problem: Problem, world: World, jitter_m: float, rng: np.random.Gene
             scatter_m = _SCATTER_M if problem.region(supports[name]) else 0
             x, y = rng.uniform(-scatter_m, scatter_m, 2)
             seat = seat_on(problem, world, name, supports[name])
-            # It faces as things on the table do, whichever way its support is turned.
+            # It faces as objects on the table do, whichever way its support is turned.
             world.put(name, seat @ Pose.at(x, y, 0, -seat.yaw))
 
 
@@ -93,7 +93,7 @@ def _layout(
             cramped = {name: placements[possible.argmax()] for name, placements in start.items()}
     if cramped is None:
         raise NoRoomError(
-            f"the regions of '{problem.language}' leave things no room to stand apart."
+            f"the regions of '{problem.language}' leave objects no room to stand apart."
         )
     return cramped
 

@@ -42,7 +42,7 @@ def holds(atom: Atom, problem: Problem, world: World, *, jitter_m: float = 0) ->
 def faults_at_start(
     problem: Problem, world: World, jitter_m: float
 ) -> Iterator[tuple[str, Atom, str]]:
-    """The code, the atom and the cause of each."""
+    """The code, the atom and the cause of each fault in a start state."""
     for atom in problem.init:
         if not holds(atom, problem, world, jitter_m=jitter_m):
             yield "start-differs", atom, f"{atom} does not hold once the scene has settled."
@@ -55,7 +55,7 @@ def sub_goals(problem: Problem) -> list[Atom]:
     return [atom for atom in problem.steps if atom in problem.goal]
 
 
-class Referee:
+class SuccessCheck:
     """`success` is LIBERO's rule: all the goal's atoms hold at some one step.
 
     `strict_success` also needs the steps done in their order, and the goal to hold for

@@ -45,7 +45,7 @@ def scene_of(problem: Problem) -> Scene:
 
 
 def model_of(problem: Problem, name: str) -> ObjectModel | None:
-    """Of an object, or of a region's owner. The table has none."""
+    """The model of an object, or of a region's owner. The table has none."""
     return MODELS.get(problem.types[problem.owner(name)])
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from rungwise.benchmarks.imitator.world import Cell
 from rungwise.benchmarks.imitator.world.environment import ImitatorEnv
-from rungwise.benchmarks.imitator.world.playing import IDLE, demonstrate, play_back
+from rungwise.benchmarks.imitator.world.rollouts import IDLE, demonstrate, play_back
 from rungwise.benchmarks.imitator.world.success import sub_goal_names
 from rungwise.sim.poses import Pose
 
@@ -99,7 +99,7 @@ def test_a_scanner_left_on_the_table_reads_nothing():
 def test_a_towel_put_away_unfolded_does_not_count():
     env = ImitatorEnv(Cell("FoldTowel", "L3"), image_px=None)
     env.reset(seed=0)
-    _, place = env._referee.skills
+    _, place = env._success_check.skills
     for _ in range(80):
         *_, metrics = env.step(np.concatenate([IDLE[:7], place.actions()[1]]))
     assert place.is_done

@@ -9,10 +9,10 @@ import pytest
 import yaml
 
 from rungwise.benchmarks.imitator.world import LEVELS, SEEN, TASKS, UNSEEN, Cell, cells, corpus
-from rungwise.benchmarks.imitator.world.catalogue import BUILDS, COLOURS, thing
+from rungwise.benchmarks.imitator.world.catalogue import BUILDS, COLOURS, object_named
 from rungwise.benchmarks.imitator.world.environment import ImitatorEnv
+from rungwise.benchmarks.imitator.world.layout import ROWS_M
 from rungwise.benchmarks.imitator.world.skills import BY_NAME
-from rungwise.benchmarks.imitator.world.table import ROWS_M
 from rungwise.benchmarks.imitator.world.tasks import SKILLS, read_tasks, rivals_of
 from rungwise.core.errors import InputError, UsageError
 
@@ -30,7 +30,7 @@ def swaps(level):
             before, after = task.placements("L0"), task.placements(level, novel)
             assert task.substitutes(level, novel), task.name
             for role in task.substitutes(level, novel):
-                yield task.name, before[role].thing, after[role].thing
+                yield task.name, before[role].name, after[role].name
 
 
 def positions(cell, seed):
@@ -71,26 +71,26 @@ def test_names_and_splits_are_the_published_ones(shared_data):
 def test_l2_keeps_the_kind_and_changes_shape_and_colour():
     for task, before, after in swaps("L2"):
         assert kind_of(before) == kind_of(after), task
-        assert thing(before).size_m != thing(after).size_m, task
+        assert object_named(before).size_m != object_named(after).size_m, task
         assert not after.endswith(before), task
 
 
 def test_l3_changes_the_kind_and_the_affordance():
     for task, before, after in swaps("L3"):
         assert kind_of(before) != kind_of(after), task
-        assert thing(before).affordance != thing(after).affordance, task
+        assert object_named(before).affordance != object_named(after).affordance, task
 
 
 def test_novel_substitutes_are_in_no_training_cell_in_any_colour():
     def shape(name):
-        return kind_of(name), thing(name).size_m
+        return kind_of(name), object_named(name).size_m
 
     tables = [TASKS[cell.task].placements(cell.level) for cell in cells(TASKS)]
-    trained = {each.thing for table in tables for each in table.values()}
+    trained = {each.name for table in tables for each in table.values()}
     for cell in cells(EVALUATED, novel=True):
         task = TASKS[cell.task]
         for role in task.substitutes(cell.level, novel=True):
-            name = task.placements(cell.level, novel=True)[role].thing
+            name = task.placements(cell.level, novel=True)[role].name
             assert shape(name) not in map(shape, trained), name
             assert cell.level == "L2" or kind_of(name) not in map(kind_of, trained), name
 
@@ -151,7 +151,7 @@ def test_a_faulty_task_is_refused_with_its_cause(tmp_path, change, cause):
         (lambda: Cell("PlaceMugRack", "L4"), "no level 'L4'"),
         (lambda: Cell("PickWash", "L2", novel=True), "no novel substitute"),
         (lambda: corpus(20), "15, 30 or 45"),
-        (lambda: thing("tall blue mugg"), "Did you mean 'mug'"),
+        (lambda: object_named("tall blue mugg"), "Did you mean 'mug'"),
     ],
 )
 def test_what_does_not_exist_is_named(ask, cause):

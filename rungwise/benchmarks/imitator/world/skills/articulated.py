@@ -22,14 +22,16 @@ class _ArticulatedSkill(Skill):
     lasts = True
     _direction: ClassVar[int] = 1
 
-    def __init__(self, arm: int, props: Sequence[SceneObject], row: Sequence[SceneObject]) -> None:
-        super().__init__(arm, props, row)
-        name, thing = self.subject.name, self.subject.thing
-        if thing.mechanism is None:
+    def __init__(
+        self, arm: int, objects: Sequence[SceneObject], row: Sequence[SceneObject]
+    ) -> None:
+        super().__init__(arm, objects, row)
+        name, spec = self.subject.name, self.subject.spec
+        if spec.mechanism is None:
             raise UsageError(f"{name} has no moving part to {type(self).__name__.lower()}.")
-        self._mechanism, self._part = thing.mechanism, thing.model.parts["moving"]
+        self._mechanism, self._part = spec.mechanism, spec.model.parts["moving"]
         self._moving = f"{name}/moving"
-        self._handle = f"{name}/handle" if "handle" in thing.model.parts else self._moving
+        self._handle = f"{name}/handle" if "handle" in spec.model.parts else self._moving
 
     @property
     def _share(self) -> float:

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from rungwise.benchmarks.imitator.world.control import SHUT, ArmController
-from rungwise.benchmarks.imitator.world.things import Thing
+from rungwise.benchmarks.imitator.world.objects import ObjectSpec
 from rungwise.sim.parts import Triple
 from rungwise.sim.poses import Floats, Pose, length
 from rungwise.sim.scene import TABLE_HEIGHT_M
@@ -20,8 +20,8 @@ _LIFTED_M, _HEADROOM_M, _OVER_M = 0.015, 0.03, 0.06
 class SceneObject:
     """An object in a running simulation."""
 
-    def __init__(self, world: World, name: str, thing: Thing) -> None:
-        self.world, self.name, self.thing = world, name, thing
+    def __init__(self, world: World, name: str, spec: ObjectSpec) -> None:
+        self.world, self.name, self.spec = world, name, spec
         self._start_m = self.pose.position[2]
         self.top_m = float(world.bounds([name])[1][:, 2].max())  # at the start
 
@@ -36,12 +36,12 @@ class SceneObject:
     @property
     def grip(self) -> Pose:
         """The hand always approaches at the same angle. Closing the fingers aligns the object."""
-        grip = self.thing.model.grips[0].pose
+        grip = self.spec.model.grips[0].pose
         return Pose(self.point(grip.position), grip.rotation)
 
     @property
     def width_m(self) -> float:
-        return self.thing.model.grips[0].opening_m
+        return self.spec.model.grips[0].opening_m
 
     @property
     def is_held(self) -> bool:
@@ -54,24 +54,28 @@ class SceneObject:
     @property
     def floor_m(self) -> Floats:
         """The centre of the surface on which it receives other objects."""
-        return self.point(self.thing.region.floor.position)
+        return self.point(self.spec.region.floor.position)
 
     def spans(self, point_m: Floats) -> bool:
         """Whether a point is over, under or in its region."""
         x, y, _ = np.abs(point_m - self.floor_m)
-        return bool(x < self.thing.region.half_m[0] and y < self.thing.region.half_m[1])
+        return bool(x < self.spec.region.half_m[0] and y < self.spec.region.half_m[1])
 
 
 class Skill(ABC):
     """One step of a task, in one episode. Either arm may meet the rule; the expert uses `arm`."""
 
     sub_goals: ClassVar[tuple[str, ...]]
-    lasts: ClassVar[bool] = False  # it is a state that must hold at the end, and not an event
+    lasts: ClassVar[bool] = (
+        False  # True for a state that must hold at the end, and False for an event
+    )
 
-    def __init__(self, arm: int, props: Sequence[SceneObject], row: Sequence[SceneObject]) -> None:
-        """`props` fill the step's roles, and `row` is all of the task's things."""
-        self.arm, self.subject, self.target = arm, props[0], props[-1]
-        self.world, self._row = props[0].world, row
+    def __init__(
+        self, arm: int, objects: Sequence[SceneObject], row: Sequence[SceneObject]
+    ) -> None:
+        """`objects` fill the step's roles, and `row` is all of the task's objects."""
+        self.arm, self.subject, self.target = arm, objects[0], objects[-1]
+        self.world, self._row = objects[0].world, row
         self.controller = ArmController(self.world, arm)
         self.reached: set[str] = set()
         self.is_done = False
@@ -92,7 +96,7 @@ class Skill(ABC):
 
     @abstractmethod
     def actions(self) -> dict[int, Floats]:
-        """The expert's, for each arm that it uses."""
+        """The expert's action for each arm that it uses."""
 
     def _note(self, sub_goal: str, is_reached: bool) -> None:
         if is_reached:
@@ -102,7 +106,7 @@ class Skill(ABC):
         return any(length(arm.pose.position - point_m) < REACHED_M for arm in self.world.arms)
 
     def _ceiling_m(self, carried: SceneObject | None = None) -> float:
-        tops = (prop.top_m for prop in self._row if prop is not carried)
+        tops = (each.top_m for each in self._row if each is not carried)
         return max(tops, default=TABLE_HEIGHT_M) + _HEADROOM_M
 
 
@@ -134,7 +138,7 @@ class HoldingSkill(Skill):
 
     @property
     def _tip_m(self) -> Floats:
-        return self.subject.point(self.subject.thing.tip_m)
+        return self.subject.point(self.subject.spec.tip_m)
 
     def _is_met_unheld(self) -> bool:
         return False
@@ -151,7 +155,7 @@ class HoldingSkill(Skill):
         return self._streak >= steps
 
     def _carry(self, by_m: Floats) -> Floats:
-        """Over everything in the row, to where the subject has moved by `by_m`."""
+        """The action that carries the subject by `by_m`, over everything in the row."""
         landing_m = self.subject.pose.position[2] + by_m[2]
         headroom_m = max(self._ceiling_m(self.subject) - landing_m, _HEADROOM_M)
         return self.controller.fly(by_m, headroom_m, self.subject.grip.rotation, SHUT)

@@ -1,4 +1,4 @@
-"""Skills that take a thing somewhere: to leave it there, to empty it, or to show its label."""
+"""Skills that take an object somewhere: to leave it there, to empty it, or to show its label."""
 
 import math
 from collections.abc import Sequence
@@ -17,14 +17,14 @@ _HIGHEST_DROP_M, _HIGHEST_POUR_M, _BEAM_RADIUS_M = 0.03, 0.12, 0.03
 
 
 class Place(HoldingSkill):
-    """The thing was lifted, and now rests in, on or over its target with no arm touching it.
+    """The object was lifted, and now rests in, on or over its target with no arm touching it.
 
     On a surface it must stand upright, and have been set down and not dropped.
     """
 
     sub_goals = ("reach", "grasp", "lift", "bring", "release")
     lasts = True
-    spot_m = 0.0  # along x, for one of several things that share a target
+    spot_m = 0.0  # along x, for one of several objects that share a target
     _drop_m = 0.0
 
     @property
@@ -33,9 +33,9 @@ class Place(HoldingSkill):
 
     @property
     def _tip_m(self) -> Floats:
-        thing = self.subject.thing
-        hangs = self.target.thing.receives == "rail"
-        return self.subject.point(thing.hook_m if hangs and thing.hook_m else thing.base_m)
+        spec = self.subject.spec
+        hangs = self.target.spec.receives == "rail"
+        return self.subject.point(spec.hook_m if hangs and spec.hook_m else spec.base_m)
 
     def _is_met_held(self) -> bool:
         self._drop_m = self._tip_m[2] - self.target.floor_m[2]
@@ -49,7 +49,7 @@ class Place(HoldingSkill):
         is_upright = self.subject.pose.rotation[2, 2] > _UPRIGHT
         is_sound = (
             is_upright and self._drop_m < _HIGHEST_DROP_M
-        ) or self.target.thing.receives != "top"
+        ) or self.target.spec.receives != "top"
         return is_borne and is_sound and self.world.is_released(self.subject.name)
 
     def _is_in_place(self) -> bool:
@@ -75,19 +75,19 @@ class Pour(HoldingSkill):
     sub_goals = ("reach", "grasp", "lift", "bring", "tilt")
 
     def _is_met_held(self) -> bool:
-        tip_m, thing, rotation = self._tip_m, self.subject.thing, self.subject.pose.rotation
+        tip_m, spec, rotation = self._tip_m, self.subject.spec, self.subject.pose.rotation
         is_over = self.target.spans(tip_m) and 0 < tip_m[2] - self.target.top_m < _HIGHEST_POUR_M
         # The subject's x axis rises as its spout dips.
-        is_tipped = rotation[2, 0] > math.sin(thing.pouring_rad)
+        is_tipped = rotation[2, 0] > math.sin(spec.pouring_rad)
         return self._has_lasted(is_over and is_tipped, _POURING_STEPS)
 
     def _action_while_holding(self) -> Floats:
         subject, tip_m = self.subject, self._tip_m
         by_m = self.target.floor_m - tip_m
-        lowest_m = min(subject.point((-subject.thing.size_m[0], 0, 0))[2], tip_m[2])
+        lowest_m = min(subject.point((-subject.spec.size_m[0], 0, 0))[2], tip_m[2])
         by_m[2] = self._ceiling_m(subject) - lowest_m
         nearness = min(max((0.11 - length(by_m[:2])) / 0.06, 0), 1)
-        tilt = turn(Y * -nearness * (subject.thing.pouring_rad + 0.15))
+        tilt = turn(Y * -nearness * (subject.spec.pouring_rad + 0.15))
         action = self.controller.shift(by_m, tilt @ subject.grip.rotation, SHUT)
         action[:2] *= min(max((0.05 - by_m[2]) / 0.03, 0), 1)
         return action
@@ -98,10 +98,12 @@ class Scan(Skill):
 
     sub_goals = ("reach", "grasp", "lift", "ready the scanner", "scan")
 
-    def __init__(self, arm: int, props: Sequence[SceneObject], row: Sequence[SceneObject]) -> None:
-        super().__init__(arm, props, row)
-        self._streak, self._beam_m = 0, np.array(self.target.thing.beam_m)
-        self._is_handheld = not self.target.thing.model.is_fixture
+    def __init__(
+        self, arm: int, objects: Sequence[SceneObject], row: Sequence[SceneObject]
+    ) -> None:
+        super().__init__(arm, objects, row)
+        self._streak, self._beam_m = 0, np.array(self.target.spec.beam_m)
+        self._is_handheld = not self.target.spec.model.is_fixture
         self._other = ArmController(self.world, 1 - arm)
         row_m = math.copysign(0.08, self.target.pose.position[0])
         self._meeting_m = np.array([row_m, self._beam_m[1] / 2, TABLE_HEIGHT_M + 0.11])
@@ -133,7 +135,7 @@ class Scan(Skill):
             1 - self.arm: self._raise(self._other, scanner, self._meeting_m - beam_m),
         }
 
-    def _raise(self, pilot: ArmController, prop: SceneObject, by_m: Floats) -> Floats:
-        if self.world.is_pinched(prop.name, pilot.arm):
-            return pilot.fly(by_m, 0, prop.grip.rotation, SHUT)
-        return pilot.grasp(prop.grip, prop.width_m, self._ceiling_m())
+    def _raise(self, controller: ArmController, held: SceneObject, by_m: Floats) -> Floats:
+        if self.world.is_pinched(held.name, controller.arm):
+            return controller.fly(by_m, 0, held.grip.rotation, SHUT)
+        return controller.grasp(held.grip, held.width_m, self._ceiling_m())

@@ -17,7 +17,7 @@ class _ToolSkill(HoldingSkill):
 
     @property
     def _offset_m(self) -> Floats:
-        """Of the tip, from the middle of the target's floor or top."""
+        """The tip's offset from the middle of the target's floor or top."""
         return self._tip_m - self.target.floor_m
 
     def _is_within(self, height_m: float) -> bool:
@@ -43,7 +43,7 @@ class Stir(_ToolSkill):
 
     @property
     def _highest_m(self) -> float:
-        return self.target.thing.region.height_m - 0.005
+        return self.target.spec.region.height_m - 0.005
 
     def _is_met_held(self) -> bool:
         x, y, _ = self._offset_m
@@ -52,7 +52,7 @@ class Stir(_ToolSkill):
 
     def _action_while_holding(self) -> Floats:
         offset_m = self._offset_m
-        if not self._is_within(self.target.thing.region.height_m - 0.005):
+        if not self._is_within(self.target.spec.region.height_m - 0.005):
             return self._carry(np.array([0, -0.015, self._aim_m]) - offset_m)
         ahead = math.atan2(offset_m[1], offset_m[0]) + 0.7
         aim_m = np.array([0.026 * math.cos(ahead), 0.026 * math.sin(ahead), self._aim_m])

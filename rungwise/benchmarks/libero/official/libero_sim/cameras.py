@@ -87,7 +87,7 @@ class Cameras:
         return self.plain_image(camera, px)
 
     def plain_image(self, camera: str, px: int) -> Array:
-        """As MuJoCo draws it, from every triangle."""
+        """The image as MuJoCo draws it, from every triangle."""
         self._prepare(camera, px)
         viewport, image = mujoco.MjrRect(0, 0, px, px), np.empty((px, px, 3), np.uint8)
         mujoco.mjr_render(viewport, self._scene, self._context)

@@ -99,7 +99,7 @@ class CullingRenderer:
         return np.ascontiguousarray(image[..., :3])
 
     def _set_camera_and_lights(self, scene: Any, px: int) -> None:
-        """By having MuJoCo draw an empty scene."""
+        """Sets the camera and the lights, by having MuJoCo draw an empty scene."""
         count, scene.ngeom = scene.ngeom, 0
         scene.flags[mujoco.mjtRndFlag.mjRND_SKYBOX] = False
         mujoco.mjr_render(mujoco.MjrRect(0, 0, 1, 1), scene, self._context)

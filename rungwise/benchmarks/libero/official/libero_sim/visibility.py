@@ -106,17 +106,19 @@ def _select(
         count = base = begin = 0
         for geom in range(len(mesh_ids)):
             mesh, end = mesh_ids[geom], starts[geom + 1]
-            own = points[base : base + meshes.vertnum[mesh]]
-            base += len(own)
+            vertices = points[base : base + meshes.vertnum[mesh]]
+            base += len(vertices)
             if is_first:
-                _project(meshes.vert[meshes.vertadr[mesh] :], projections[geom], window.near_m, own)
+                _project(
+                    meshes.vert[meshes.vertadr[mesh] :], projections[geom], window.near_m, vertices
+                )
                 begin = end = count
                 for row in range(meshes.facenum[mesh]):  # without a branch, as most fail
                     face = faces[np.uint32(end)] = np.uint32(meshes.faceadr[mesh] + row)
-                    end += _faces_a_row(_triangle(own, meshes.face, face, mirrored), window)
+                    end += _faces_a_row(_triangle(vertices, meshes.face, face, mirrored), window)
             for index in range(begin, end):
                 face = faces[count] = faces[index]
-                triangle = _triangle(own, meshes.face, face, mirrored)
+                triangle = _triangle(vertices, meshes.face, face, mirrored)
                 count += _can_show(triangle, window, depths, hides and is_first)
             begin, starts[geom + 1] = end, count
         if not hides:
@@ -251,10 +253,12 @@ def _find_flips(
 ) -> None:
     base = 0
     for geom in range(len(mesh_ids)):
-        own = points[base:]
+        vertices = points[base:]
         base += meshes.vertnum[mesh_ids[geom]]
         for index in range(starts[geom], starts[geom + 1]):
-            flips[geom] |= _may_flip(_triangle(own, meshes.face, faces[index], mirrored), window)
+            flips[geom] |= _may_flip(
+                _triangle(vertices, meshes.face, faces[index], mirrored), window
+            )
 
 
 @_inlined  # type: ignore[untyped-decorator]

@@ -22,7 +22,7 @@ class Mechanism:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Thing:
+class ObjectSpec:
     model: ObjectModel
     size_m: Triple  # of its body: half its depth (x), half its width (y), and its height
     affordance: str  # how it serves; an L3 substitute must differ in this
@@ -39,17 +39,17 @@ class Thing:
         return self.model.regions[str(self.receives)]
 
 
-def block(size_m: Triple, colour: Triple, look: Profile | None = None) -> list[Shape]:
+def block(size_m: Triple, colour: Triple, profile: Profile | None = None) -> list[Shape]:
     """It collides as a box, which is cheap and stands still, and may be drawn as a round shape."""
     x, y, height = size_m
-    if look is None:
+    if profile is None:
         return [Box((x, y, height / 2), (0, 0, height / 2), colour)]
-    return [Box((x, y, height / 2), (0, 0, height / 2), None), turned(size_m, colour, look)]
+    return [Box((x, y, height / 2), (0, 0, height / 2), None), turned(size_m, colour, profile)]
 
 
-def turned(size_m: Triple, colour: Triple, look: Profile) -> Lathe:
-    profile = [(1.08 * size_m[1] * radius, size_m[2] * height) for radius, height in look]
-    return Lathe(profile, colour, sides=8, solid=False)
+def turned(size_m: Triple, colour: Triple, profile: Profile) -> Lathe:
+    points = [(1.08 * size_m[1] * radius, size_m[2] * height) for radius, height in profile]
+    return Lathe(points, colour, sides=8, solid=False)
 
 
 def shaded(colour: Triple, share: float = 0.6) -> Triple:

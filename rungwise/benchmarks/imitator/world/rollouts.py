@@ -79,7 +79,7 @@ def _demonstrate(
 
 
 def _perturbations(size: float, seed: int) -> Iterator[Floats]:
-    """Single kicks. The labels would compensate for lasting noise, and a learner then overshoot."""
+    """Noise in single steps. Labels would compensate for lasting noise, and teach overshoot."""
     rng = np.random.default_rng([seed, 1])
     while True:
         yield from repeat(np.zeros_like(_NOISE_SHARES), _NOISE_EVERY - 1)

@@ -1,4 +1,4 @@
-"""The table of one episode: which things are on it, and where each level puts them.
+"""The table of one episode: which objects are on it, and where each level puts them.
 
 The arms stand at -x and face +x, with arm 0 on their right, at -y. Each task has a row to itself.
 """
@@ -11,7 +11,7 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from rungwise.benchmarks.imitator.world.catalogue import thing
+from rungwise.benchmarks.imitator.world.catalogue import object_named
 from rungwise.benchmarks.imitator.world.control import resting_pose
 from rungwise.benchmarks.imitator.world.success import SuccessCheck
 from rungwise.benchmarks.imitator.world.tasks import TASKS, Cell, Placement, Task
@@ -31,8 +31,8 @@ _CANDIDATES, _ROUNDS = 256, 200
 
 
 @dataclass(frozen=True)
-class Table:
-    """A task for the simulator. A thing's name in the world is `Task.role`."""
+class TableLayout:
+    """A task for the simulator. An object's name in the world is `Task.role`."""
 
     cell: Cell
     rival: str | None
@@ -40,14 +40,14 @@ class Table:
 
     @cached_property
     def tasks(self) -> list[Task]:
-        """By row, so that nothing on the table depends on which of the two is wanted."""
+        """The tasks sorted by row, so that the layout does not reveal which one is asked for."""
         names = filter(None, (self.cell.task, self.rival))
         return sorted((TASKS[name] for name in names), key=lambda task: ROWS_M[task.row])
 
     @cached_property
     def scene(self) -> Scene:
         placed = _placed(self.tasks, self.cell.level, self.cell.novel)
-        objects = tuple((name, thing(placement.thing).model) for name, _, placement in placed)
+        objects = tuple((name, object_named(placement.name).model) for name, _, placement in placed)
         return Scene(objects, _BASES, VIEWPOINT)
 
     def arrange(self, world: World, rng: np.random.Generator) -> None:
@@ -72,7 +72,7 @@ class Table:
         return SuccessCheck(world, self.cell, rival)
 
     def _offsets(self, count: int, rng: np.random.Generator) -> Floats:
-        """Above L0 they leave room for every substitute, so a seed has one layout at L1 to L3."""
+        """Draws offsets. Above L0 they fit every substitute, so L1 to L3 share a layout."""
         is_l0, names = self.cell.level == "L0", tuple(task.name for task in self.tasks)
         variants = [("L0", False)]
         if not is_l0:
@@ -91,7 +91,7 @@ class Table:
                 chosen: Floats = offsets[0]
                 return chosen
         raise UsageError(
-            f"The things of {' and '.join(names)} overlap. Declare them further apart."
+            f"The objects of {' and '.join(names)} overlap. Declare them further apart."
         )
 
 
@@ -105,13 +105,13 @@ def _placed(
 
 @cache
 def _outlines(tasks: tuple[str, ...], level: str, novel: bool) -> tuple[list[int], Floats, Floats]:
-    """For each thing, the one whose offset it takes, and the centre and half size of its room."""
+    """For each object: whose offset it follows, and its footprint's centre and half size."""
     placed = list(_placed([TASKS[name] for name in tasks], level, novel))
     names = [name for name, _, _ in placed]
     carriers, centres, halves = [], [], []
     for name, task, placement in placed:
         carrier = names.index(f"{task.name}.{placement.support}" if placement.support else name)
-        room = thing(placement.thing).model.footprint
+        room = object_named(placement.name).model.footprint
         carriers.append(carrier)
         centres.append(np.add((ROWS_M[task.row], placed[carrier][2].y_m or 0), room.centre_m))
         halves.append(room.half_m)
@@ -121,7 +121,7 @@ def _outlines(tasks: tuple[str, ...], level: str, novel: bool) -> tuple[list[int
 def _are_clear(
     offsets: Floats, carriers: list[int], centres: Floats, halves: Floats
 ) -> NDArray[np.bool_]:
-    """For each of the (candidates, things, 2) offsets, whether no two things overlap."""
+    """For each of the (candidates, objects, 2) offsets, whether no two objects overlap."""
     first, second = np.nonzero(np.less.outer(carriers, carriers))
     at = centres + offsets[:, carriers]
     apart = np.abs(at[:, first] - at[:, second]) > halves[first] + halves[second]
