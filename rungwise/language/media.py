@@ -2,10 +2,11 @@
 
 import hashlib
 import io
+import struct
 import wave
 from base64 import b64encode
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -19,6 +20,13 @@ MediaKind = Literal["image", "audio"]
 SAMPLE_RATE_HZ = 16_000  # all audio is 16-bit mono at this rate, which speech models work at
 MAX_PIXELS = 50_000_000
 _IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
+# Other modes, such as CMYK or 16-bit grey, are decoded differently by each server.
+_PLAIN_MODES = ("1", "L", "P", "RGB")
+# What a file may hold besides its pixels and still be sent as it is. Anything else, such as a
+# camera's position or a caption, stays on this machine.
+_HARMLESS_INFO = ("jfif", "adobe", "progressi", "interlace", "dpi", "aspect", "icc_profile")
+_HARMLESS_INFO += ("gamma", "srgb", "chromaticity")
+_JPEG_QUALITY = 95
 _SUFFIXES = {"image/png": ".png", "image/jpeg": ".jpg", "audio/wav": ".wav"}
 # Longer audio is sent as MP3, an eighth of the size, since vendors limit the size of a request.
 _MAX_WAV_S, _MP3_BITS_PER_S = 300, 32_000
@@ -32,7 +40,7 @@ class Media:
     """A PNG or JPEG image, or WAV audio. Make one with `Media.image` or `Media.audio`."""
 
     mime_type: str
-    digest: str  # of what `read` returns
+    digest: str  # of the original content, so that it does not depend on an encoder's version
     read: Callable[[], bytes] = field(compare=False, repr=False)
     pixels: int = 0
     duration_s: float = 0.0
@@ -42,7 +50,8 @@ class Media:
     def image(cls, data: bytes, *, is_frame: bool = False) -> Self:
         """From the content of an image file. Raises `ValueError` if it is not a whole image.
 
-        Formats that some servers do not take, such as WebP, are converted to PNG.
+        Every model must see the same pixels, and servers differ in what they do with rotation tags
+        and transparency. So the image is made upright, opaque and 8-bit, and loses its metadata.
         """
         from PIL import Image, UnidentifiedImageError
 
@@ -51,20 +60,26 @@ class Media:
             if (pixels := image.width * image.height) > MAX_PIXELS:
                 raise Image.DecompressionBombError
             image.load()
+            # Cameras write MPO: a JPEG, followed by previews or depth maps.
+            frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
         except Image.DecompressionBombError:
             raise ValueError(f"it has over {MAX_PIXELS:,} pixels, which is the limit") from None
         except UnidentifiedImageError:
             raise ValueError("it is not a PNG, JPEG, GIF, WebP, BMP or TIFF image") from None
-        except (OSError, SyntaxError, EOFError) as error:
+        except (OSError, SyntaxError, EOFError, TypeError, IndexError, struct.error) as error:
             raise ValueError(f"it is damaged ({error})") from None
-        is_jpeg = image.format in ("JPEG", "MPO")  # cameras write MPO, which starts with a JPEG
-        if not is_jpeg and image.format != "PNG":
-            image.convert("RGBA").save(converted := io.BytesIO(), "PNG")
-            data = converted.getvalue()
+        if frames > 1:
+            raise ValueError(f"it has {frames:,} frames or pages, and a model would see only one")
+        mime_type = "image/jpeg" if image.format in ("JPEG", "MPO") else "image/png"
+        is_plain = (
+            image.format in ("JPEG", "PNG")
+            and image.mode in _PLAIN_MODES
+            and all(str(key).startswith(_HARMLESS_INFO) for key in image.info)
+        )
         return cls(
-            mime_type="image/jpeg" if is_jpeg else "image/png",
+            mime_type=mime_type,
             digest=digest_of(data),
-            read=lambda: data,
+            read=lambda: data if is_plain else _saved(_flattened(data), mime_type),
             pixels=pixels,
             is_frame=is_frame,
         )
@@ -112,11 +127,21 @@ class Media:
             return np.frombuffer(file.readframes(file.getnframes()), "<i2")
 
     def rgb(self) -> "Image":
-        """The image as upright RGB, with transparency on white so that black ink stays visible."""
-        from PIL import Image, ImageOps
+        return _flattened(self.read())
 
-        image = ImageOps.exif_transpose(Image.open(io.BytesIO(self.read()))).convert("RGBA")
-        return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    def scaled_to_fit(self, max_side: int, max_bytes: int) -> Self:
+        """The image itself if it is within both limits, and otherwise a JPEG that is."""
+        from PIL import Image
+
+        data = self.read()
+        if len(data) <= max_bytes and max(Image.open(io.BytesIO(data)).size) <= max_side:
+            return replace(self, read=lambda: data)
+        image = _flattened(data)
+        while True:
+            image.thumbnail((max_side, max_side))
+            if len(data := _saved(image, "image/jpeg")) <= max_bytes:
+                return replace(self, mime_type="image/jpeg", read=lambda: data)
+            max_side = max(image.size) * 3 // 4
 
 
 def digest_of(data: bytes) -> str:
@@ -134,6 +159,27 @@ def sample_media(kind: MediaKind) -> Media:
         return Media.audio(lambda: tone.astype(np.int16))
     Image.new("RGB", (224, 224), "red").save(file := io.BytesIO(), "PNG")
     return Media.image(file.getvalue())
+
+
+def _flattened(data: bytes) -> "Image":
+    """Upright 8-bit RGB, with transparency on white so that black ink stays visible."""
+    import numpy as np
+    from PIL import Image, ImageOps
+
+    image = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255, and leave them white
+        values = np.nan_to_num(np.asarray(image, np.float32))
+        low, high = min(values.min(), 0), values.max()
+        image = Image.fromarray(((values - low) / (high - low or 1) * 255).round().astype(np.uint8))
+    white = Image.new("RGB", image.size, "white")
+    white.paste(rgba := image.convert("RGBA"), mask=rgba)
+    return white
+
+
+def _saved(image: "Image", mime_type: str) -> bytes:
+    kind = mime_type.removeprefix("image/")
+    image.save(file := io.BytesIO(), kind, quality=_JPEG_QUALITY, subsampling=0)
+    return file.getvalue()
 
 
 def _as_wav(samples: "NDArray[np.int16]") -> bytes:

@@ -171,11 +171,15 @@ class Query:
     def estimated_input_tokens(self) -> int:
         return self.estimated_text_tokens + sum(media.estimated_tokens for media in self.media)
 
-    def largest_response(self, output_tokens: int) -> "Response":
-        """Token counts from which to price the most that this query could cost."""
+    def largest_response(self, output_tokens: int, image_tokens: int | None) -> "Response":
+        """Token counts from which to price the most that this query could cost.
+
+        `image_tokens` is the most that the model bills for an image, if that is unusually high.
+        """
         audio = sum(media.estimated_tokens for media in self.media if media.kind == "audio")
+        images = sum(image_tokens or m.estimated_tokens for m in self.media if m.kind == "image")
         return Response(
-            input_tokens=self.estimated_input_tokens,
+            input_tokens=self.estimated_text_tokens + images + audio,
             input_audio_tokens=audio or None,
             output_tokens=output_tokens,
         )
@@ -221,6 +225,7 @@ class Backend(ABC):
     is_server = False
     may_be_billed = False
     gives_likelihoods = False  # whether it takes `choices`, and can `measure`
+    billed_image_tokens: int | None = None  # see `Query.largest_response`
 
     @property
     @abstractmethod

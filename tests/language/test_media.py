@@ -23,6 +23,7 @@ from support.servers import (
     OpenAIServer,
     Raw,
     ResponsesServer,
+    Say,
 )
 from support.sums import Sums
 
@@ -208,10 +209,71 @@ def test_long_audio_is_sent_as_mp3_of_the_same_length():
         assert (mime_type, file.duration / 1e6) == ("audio/mp3", pytest.approx(301, abs=0.5))
 
 
-def test_black_ink_on_a_transparent_ground_stays_visible():
-    Image.new("RGBA", (2, 2), (0, 0, 0, 0)).save(file := io.BytesIO(), "WEBP", lossless=True)
-    image = Media.image(file.getvalue())
-    assert (image.mime_type, image.rgb().getpixel((0, 0))) == ("image/png", (255, 255, 255))
+def saved(image, kind, **options):
+    image.save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()
+
+
+def as_a_server_reads(content):
+    """It drops the alpha channel, and reads no metadata."""
+    return Image.open(io.BytesIO(b64decode(Media.image(content).encoded()[1]))).convert("RGB")
+
+
+@pytest.mark.parametrize("kind", ["PNG", "WEBP", "GIF", "TIFF"])
+def test_black_ink_on_a_transparent_ground_stays_visible(kind):
+    (image := Image.new("RGBA", (2, 1), (0, 0, 0, 0))).putpixel((1, 0), (0, 0, 0, 255))
+    sent = as_a_server_reads(saved(image, kind, lossless=True))
+    assert np.asarray(sent).tolist() == [[[255] * 3, [0] * 3]]
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+def test_a_photo_is_sent_upright_and_without_its_metadata(kind):
+    (exif := Image.Exif()).update({0x0112: 6, 0x010E: "taken at home"})  # rotated, description
+    content = saved(Image.new("RGB", (8, 4), "red"), kind, exif=exif)
+    assert b"taken at home" in content
+    assert b"taken at home" not in Media.image(content).read()
+    assert as_a_server_reads(content).size == (4, 8)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+def test_a_16_bit_scan_keeps_its_greys(kind):
+    scan = Image.fromarray(np.array([[0, 1024, 4095]], np.uint16))
+    assert np.asarray(as_a_server_reads(saved(scan, kind)))[0, :, 0].tolist() == [0, 64, 255]
+
+
+@pytest.mark.parametrize("kind", ["GIF", "TIFF", "PNG"])
+def test_an_image_of_several_frames_is_refused(kind):
+    red, blue = (Image.new("RGB", (4, 4), colour) for colour in ("red", "blue"))
+    with pytest.raises(ValueError, match="2 frames or pages"):
+        Media.image(saved(red, kind, save_all=True, append_images=[blue]))
+
+
+def test_anthropic_gets_images_within_its_limits(lab):
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (1200, 1200, 3), np.uint8))
+    heavy = Media.image(saved(noise, "PNG", compress_level=0))
+    wide, wider = (Media.image(picture("red", size=(width, 8))) for width in (4000, 9000))
+    with AnthropicServer(SEES) as server:
+        for media in ([heavy, wide, wider], [wide] * 21):
+            lab.run("anthropic:m", url=server.url, **asking("Look", *media))
+    few, many = map(media_in, server.calls)
+    assert len(b64encode(few[0])) < 5 * 2**20 < len(b64encode(heavy.read()))
+    widths = [Image.open(io.BytesIO(content)).width for content in (*few, many[0])]
+    assert widths == [1200, 4000, 8000, 2000]
+
+
+def test_ollama_gets_long_audio_as_wav(lab):
+    long = Media.audio(lambda: np.zeros(301 * 16_000, np.int16))
+    with OllamaServer(lambda call: Say("4", input_tokens=len(str(call.body)))) as server:
+        server.capabilities = ["completion", "audio"]
+        lab.run(url=server.url, **asking("Hear", long))
+    assert b64decode(server.calls[0].body["messages"][0]["images"][0]) == long.read()
+
+
+def test_a_dry_run_allows_for_what_gpt_4o_mini_bills_for_an_image(lab):
+    prices = {"input_usd_per_mtok": 1000, "output_usd_per_mtok": 0, "revision": "1"}
+    with OpenAIServer(SEES) as server:
+        preview = lab.preview("openai:gpt-4o-mini", url=server.url, **prices, **asking("?", RED))
+    assert preview.cost_usd == pytest.approx(48.2, abs=0.1)  # 2,833 tokens and 8 tiles of 5,667
 
 
 def sign(word):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from rungwise.benchmarks.needle import prose, sources, token_counters
 from rungwise.benchmarks.needle.haystack import Haystack
+from rungwise.benchmarks.needle.media.tasks import clips_needed
 from rungwise.benchmarks.needle.settings import NeedleSettings, Task
 from rungwise.benchmarks.needle.tasks import PromptSpec, chat_of, typical
 from rungwise.core.errors import InputError
@@ -105,7 +106,8 @@ def _identity(evaluation: Evaluation[NeedleSettings]) -> Mapping[str, Any]:
     has_source, settings = evaluation.request.source is not None, evaluation.settings
     if settings.modality != "text":
         code = code_digest(f"{__package__}.media")
-        return {"media": name_of(evaluation), "longest": max(settings.lengths), "code": code}
+        size = [max(settings.lengths), clips_needed(settings)]
+        return {"media": name_of(evaluation), "size": size, "code": code}
     return {
         "text": name_of(evaluation),
         "longest": has_source and max(evaluation.settings.lengths),  # for a warning

@@ -19,6 +19,7 @@ from rungwise.core.tables.content import (
     read_content,
 )
 from rungwise.core.trials import storable
+from rungwise.language.confinement import is_inside
 
 MAX_CHARS = 64 * 2**20  # some 16 million tokens
 _MIN_CHARS = 200
@@ -65,7 +66,7 @@ class UsersText:
 def is_prose(path: Path) -> bool:
     """Guess whether a path is prose. A .txt file may also be a table for another benchmark."""
     if path.is_dir():
-        files = list(islice(files_in(path), 200))
+        files = list(islice(_files_in(path), 200))
         return bool(files) and all(file.suffix.lower() in _PROSE_SUFFIXES for file in files)
     if path.suffix.lower() != ".txt":
         return path.suffix.lower() in _PROSE_SUFFIXES
@@ -76,7 +77,7 @@ def is_prose(path: Path) -> bool:
 
 def read_text(path: Path, settings: NeedleSettings) -> UsersText:
     text, chars = UsersText(), 0
-    for file in sorted(files_in(path)) if path.is_dir() else [path]:
+    for file in files_of(path, text.findings):
         try:
             found, notes = _documents_in(file, settings)
         except InputError as error:
@@ -95,7 +96,20 @@ def read_text(path: Path, settings: NeedleSettings) -> UsersText:
     return text
 
 
-def files_in(folder: Path) -> Iterator[Path]:
+def files_of(source: Path, findings: list[Finding]) -> Iterator[Path]:
+    """The file itself, or a folder's files by name.
+
+    What they hold is sent to a vendor, so a link that leads out of the folder is not followed.
+    """
+    for file in sorted(_files_in(source)) if source.is_dir() else [source]:
+        if file == source or is_inside(file, source):
+            yield file
+        else:
+            message = "it is a link to a file outside the folder. It is left out."
+            findings.append(Finding("warning", "outside-link", str(file), message))
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
     for file in folder.rglob("*"):
         if file.is_file() and not any(p.startswith(".") for p in file.relative_to(folder).parts):
             yield file

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from rungwise.core.stage import Evaluation
+from rungwise.core.store.fingerprint import seed_from
 from rungwise.core.store.journal import Journal, JournalIndex
 from rungwise.language.local.loading import load_speech_model
 from rungwise.language.local.text import explaining
@@ -25,8 +26,18 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 PIECE_S = 30
-_VERSION = 1  # raise it when the same piece would get another text
-_MAX_TOKENS = 224  # Whisper's own limit for one piece
+_VERSION = 2  # raise it when the same piece would get another text
+# Whisper's own recipe (section 4.5 of its paper). Plain greedy decoding may stop after a piece's
+# first sentence, or repeat one to the end. With timestamps, decoding goes on from where it stopped,
+# and a text that repeats or is unlikely is drawn again at a higher temperature.
+_DECODING = {
+    "return_timestamps": True,
+    "temperature": (0.0, 0.2, 0.4, 0.6, 0.8, 1.0),
+    "compression_ratio_threshold": 1.35,  # of token ids, as transformers measures it
+    "logprob_threshold": -1.0,
+    "no_speech_threshold": 0.6,
+    "max_new_tokens": 224,
+}
 # Stands in a dry run for a piece that has not been transcribed. It is as long as fast speech.
 _NOT_TRANSCRIBED = "[not transcribed yet]" + " …" * 150
 
@@ -69,11 +80,7 @@ class Transcriber:
             return _NOT_TRANSCRIBED
         name = (str(self.identity), self._evaluation.resources.compute)
         with self._model_cache.holding(name, self._loading) as (processor, model):
-            inputs = processor(piece / 2**15, sampling_rate=SAMPLE_RATE_HZ, return_tensors="pt")
-            tokens = model.generate(
-                **inputs.to(model.device, model.dtype), do_sample=False, max_new_tokens=_MAX_TOKENS
-            )
-            text: str = processor.batch_decode(tokens, skip_special_tokens=True)[0].strip()
+            text = _transcript(processor, model, piece, seed_from(key))
         self._stored.append(key, {"text": text})
         return text
 
@@ -90,3 +97,13 @@ class Transcriber:
         finally:
             loaded.clear()
             gc.collect()
+
+
+def _transcript(processor: Any, model: Any, piece: "NDArray[np.int16]", seed: int) -> str:
+    import torch
+
+    inputs = processor(piece / 2**15, sampling_rate=SAMPLE_RATE_HZ, return_tensors="pt")
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        tokens = model.generate(**inputs.to(model.device, model.dtype), **_DECODING)
+    return str(processor.batch_decode(tokens, skip_special_tokens=True)[0]).strip()

@@ -1,6 +1,7 @@
 """Anthropic's Messages API."""
 
 from collections.abc import Collection
+from functools import partial
 from types import MappingProxyType
 from typing import Any
 
@@ -11,6 +12,9 @@ from rungwise.language.types import Query
 
 # This version refuses temperature, top_p and top_k.
 API_VERSION = "2026-10-21"
+# The API refuses a larger image, although it scales down those that it accepts.
+_MAX_IMAGE_BYTES = 5 * 2**20 * 3 // 4  # 5 MiB in Base64
+_MAX_SIDE, _MANY_IMAGES, _MAX_SIDE_OF_MANY = 8000, 20, 2000
 
 
 class Anthropic(Provider):
@@ -40,11 +44,12 @@ class Anthropic(Provider):
 
     def _body(self, query: Query, cap: int, refused: Collection[str]) -> dict[str, Any]:
         wanted = self._sampling(query, refused)
+        max_side = _MAX_SIDE_OF_MANY if len(query.media) > _MANY_IMAGES else _MAX_SIDE
         body: dict[str, Any] = {
             "model": self.name,
             "max_tokens": cap,
             "messages": [
-                {"role": m.role, "content": content_of(m, "text", _image_block)}
+                {"role": m.role, "content": content_of(m, "text", partial(_image_block, max_side))}
                 for m in query.messages
                 if m.role != "system"
             ],
@@ -90,6 +95,6 @@ class Anthropic(Provider):
         }
 
 
-def _image_block(image: Media) -> dict[str, Any]:
-    mime_type, data = image.encoded()
+def _image_block(max_side: int, image: Media) -> dict[str, Any]:
+    mime_type, data = image.scaled_to_fit(max_side, _MAX_IMAGE_BYTES).encoded()
     return {"type": "image", "source": {"type": "base64", "media_type": mime_type, "data": data}}

@@ -267,6 +267,7 @@ class RemoteBackend(ServerBackend):
         super().__init__(provider.settings, evaluation)
         self._provider, self._budget, self._prices = provider, budget, Prices(provider)
         self._trusts_names = provider.is_vendors_own
+        self.billed_image_tokens = self._prices.image_tokens
 
     @property
     def origin(self) -> str:

@@ -4,6 +4,7 @@ Its OpenAI-compatible API drops the oldest messages of a prompt that does not fi
 context in the middle of a reply, and says nothing of either. Only this one can turn both off.
 """
 
+from base64 import b64encode
 from collections.abc import Collection
 from dataclasses import replace
 from types import MappingProxyType
@@ -97,8 +98,8 @@ class Ollama(OpenAI):
 
 
 def _message(message: Message) -> dict[str, Any]:
-    """Audio goes among the `images` too, and `[img]` marks the place of each."""
+    """`[img]` marks each image's place. Audio goes among them, and is recognised only as WAV."""
     parts = message.parts()
     text = "".join(part if isinstance(part, str) else "[img]" for part in parts)
-    media = [part.encoded()[1] for part in parts if not isinstance(part, str)]
+    media = [b64encode(part.read()).decode() for part in parts if not isinstance(part, str)]
     return {"role": message.role, "content": text} | ({"images": media} if media else {})

@@ -11,6 +11,9 @@ from rungwise.language.remote.caps import Cap
 from rungwise.language.remote.provider import Provider
 from rungwise.language.types import Query, Response
 
+# To make images cost what they do on gpt-4o, this model bills a base and up to eight dear tiles.
+_GPT_4O_MINI_IMAGE_TOKENS = 2833 + 8 * 5667
+
 
 class Prices:
     def __init__(self, provider: Provider) -> None:
@@ -18,6 +21,7 @@ class Prices:
         self._vendor, self._address = provider.vendor, provider.address()
         self._input = provider.settings.input_usd_per_mtok
         self._output = provider.settings.output_usd_per_mtok
+        self.image_tokens = _GPT_4O_MINI_IMAGE_TOKENS if "gpt-4o-mini" in self._name else None
 
     def cost_usd(self, response: Response) -> float | None:
         if response.charged_usd is not None:
@@ -98,4 +102,5 @@ class Account:
         self._budget.settle(self._store, hold.day, hold.usd, usd)
 
     def _max_usd(self, query: Query, cap: Cap) -> float:
-        return self._prices.cost_usd(query.largest_response(cap.tokens)) or 0.0
+        largest = query.largest_response(cap.tokens, self._prices.image_tokens)
+        return self._prices.cost_usd(largest) or 0.0

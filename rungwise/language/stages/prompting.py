@@ -49,7 +49,8 @@ def preview_of(llm: LLM, builder: PromptBuilder[ItemT], asked: ItemPrompts[ItemT
         if not largest:
             examples = missing[:1] or examples or [batch[0].query]
         for query in missing:
-            largest[query.key] = query.largest_response(query.sampling.max_tokens)
+            cap = query.sampling.max_tokens
+            largest[query.key] = query.largest_response(cap, backend.billed_image_tokens)
     summary = f"{len(largest):,} of {total:,} responses are missing"
     example = both_ends(backend.show(examples[0]))
     if not largest or not backend.may_be_billed:

@@ -14,6 +14,7 @@ from rungwise.core.store.digests import content_digest
 from rungwise.core.store.fingerprint import code_digest
 from rungwise.core.tables import InputTable, Row, limits, read_table, table_files
 from rungwise.core.utils.hub import Hub
+from rungwise.language.confinement import is_inside
 from rungwise.questions.settings import ReadingSettings
 from rungwise.questions.sources.sample import sample_rows
 from rungwise.questions.sources.splits import CARD, EVALUATION_SPLITS, Split, choose_split
@@ -79,11 +80,10 @@ class _LocalSource(Source):
         return self.path.name
 
     def files(self, names: Collection[str]) -> dict[str, Path]:
-        folder = (self.path if self.path.is_dir() else self.path.parent).resolve()
-        found = {name: Path(os.path.realpath(folder / name)) for name in names}
+        folder = self.path if self.path.is_dir() else self.path.parent
         # `os.path` says False where `Path` raises, as for a name that is too long.
-        inside = {name: path for name, path in found.items() if path.is_relative_to(folder)}
-        return {name: path for name, path in inside.items() if os.path.isfile(path)}  # noqa: PTH113
+        found = {name: folder / name for name in names if os.path.isfile(folder / name)}  # noqa: PTH113
+        return {name: path for name, path in found.items() if is_inside(path, folder)}
 
 
 class FileSource(_LocalSource):

@@ -13,9 +13,10 @@ from PIL import Image
 
 from rungwise.benchmarks.needle import BENCHMARK, prose
 from rungwise.benchmarks.needle.media import audio, tasks
-from rungwise.benchmarks.needle.media.filler import MediaFiller
+from rungwise.benchmarks.needle.media.filler import MediaFiller, MediaPrompts
 from rungwise.core.errors import UsageError
 from rungwise.core.utils.videos import write_video
+from rungwise.language import Prompt
 from support import probes
 from support.language import Lab, shown
 from support.media import media_in, seeing
@@ -85,6 +86,13 @@ def test_the_references_mark_the_top_and_the_floor(lab, spec, score):
         (None, "The recording doesn’t mention one.", 1),
         (None, 'The secret word is "circle".', 0),
         (None, "", 0),
+        (None, 'The secret word is "circle", but I can\'t be sure.', 0),
+        (None, "The secret word is circle. It doesn't appear again.", 0),
+        (None, 'The secret word is "none".', 1),
+        (None, "The secret word is not shown. The camera only pans.", 1),
+        ("camera", "None. The camera only pans over a field.", 0),
+        ("lemon", "No other frame has text, but here the word is **lemon**.", 1),
+        ("lemon", "Lemon, though the later frames don't show it.", 1),
     ],
 )
 def test_scoring(word, reply, score):
@@ -109,6 +117,31 @@ def test_the_spoken_needle_is_whole_near_its_depth_and_within_one_clip(length_s,
     assert (len(samples), len(heard)) == (length_s * RATE, 3 * RATE)
     assert heard[0] // audio.CLIP_SAMPLES == heard[-1] // audio.CLIP_SAMPLES
     assert heard[0] / RATE - 0.5 == pytest.approx(depth * (length_s - 4), abs=4)
+
+
+@pytest.mark.parametrize("clips", [1, 9])
+def test_no_two_prompts_of_a_cell_are_the_same(clips):
+    overrides = {"modality": "audio", "lengths": "10", "tasks": "no-needle", "repeats": 9}
+    settings = BENCHMARK.resolve_settings("cpu", overrides)
+    noise = [np.random.default_rng(n).bytes(2 * audio.CLIP_SAMPLES) for n in range(clips)]
+    build = MediaPrompts(MediaFiller("audio", noise)).build
+    items = list(tasks.items_of(settings, "noise"))
+    assert len({build(item, Prompt("")).media[0].digest for item in items}) == 9
+    assert tasks.clips_needed(settings) == 9
+
+
+@pytest.mark.parametrize("modality", ["text", "audio"])
+def test_a_link_out_of_the_folder_is_not_followed(tmp_path, modality):
+    (folder := tmp_path / "source").mkdir()
+    for path in (folder / "a", tmp_path / "private"):
+        if modality == "text":
+            path.write_text("Some words. " * 20)
+        else:
+            write_wav(path, np.zeros(30 * RATE))
+    (folder / "b").symlink_to(tmp_path / "private")
+    report = BENCHMARK.check(folder, {"modality": modality})
+    assert report.findings[0].code == "outside-link"
+    assert report.counts.get("documents") == 1 or report.counts["seconds_used"] == 30
 
 
 def test_a_folder_of_recordings_is_joined_and_resampled(tmp_path):
@@ -160,5 +193,6 @@ def test_whisper_lets_a_text_model_find_the_spoken_word_and_transcribes_once(lab
         run(lab, spec="openai:another", own=own, **model)
     assert "not transcribed yet" in preview.example
     assert list(result.trials["metrics.accuracy"]) == [1, 1]
-    assert "secret" in shown(result, "With the transcript").partition("</transcript>")[0]
+    heard = shown(result, "With the transcript").partition("</transcript>")[0]
+    assert "secretkeywordis" in "".join(filter(str.isalpha, heard.lower()))
     assert sum("Transcribing" in note for note in lab.progress.said) == 1

@@ -60,14 +60,15 @@ def in_clips(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def haystack(
-    clips: Sequence[bytes], length_s: int, needle: bytes, depth: float
+    clips: Sequence[bytes], length_s: int, needle: bytes, depth: float, shift_s: int = 0
 ) -> NDArray[np.int16]:
-    """`needle`, if there is one, replaces the sound at `depth`.
+    """The clips from `shift_s` on, wrapping around. Any `needle` replaces the sound at `depth`.
 
-    It is moved, by two seconds or so at most, to lie within one clip. Otherwise the middle of
-    every even length would be cut in two by a transcriber, and count against the model.
+    The needle may be moved by a few seconds to lie within one clip. Otherwise a transcriber would
+    cut it in two in the middle of every even length, and that would count against the model.
     """
-    samples = np.frombuffer(bytearray().join(clips), np.int16)[: length_s * SAMPLE_RATE_HZ]
+    samples = np.roll(np.frombuffer(b"".join(clips), np.int16), -shift_s * SAMPLE_RATE_HZ)
+    samples = samples[: length_s * SAMPLE_RATE_HZ]
     if needle:
         sound = np.pad(np.frombuffer(needle, np.int16), _PAUSE_SAMPLES)
         start = round(depth * (len(samples) - len(sound)))

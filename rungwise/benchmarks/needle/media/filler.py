@@ -14,22 +14,21 @@ import av
 
 from rungwise.benchmarks.needle.media import audio, video
 from rungwise.benchmarks.needle.media.tasks import (
+    CLIP_S,
     QUESTIONS,
-    START_CLIPS,
     WORDS,
     MediaSpec,
+    clips_needed,
     needle_text,
 )
 from rungwise.benchmarks.needle.settings import NeedleSettings
-from rungwise.benchmarks.needle.sources import files_in
+from rungwise.benchmarks.needle.sources import files_of
 from rungwise.core.errors import InputError
 from rungwise.core.findings import CheckReport, Finding
 from rungwise.core.store.artifact import Artifact, Draft
 from rungwise.language import Item, Media, Prompt
-from rungwise.language.local.transcriber import PIECE_S
 
 _CLIPS_FILE, _NEEDLES_FILE = "clips.parquet", "needles.parquet"
-_CLIP_S = {"video": 1, "audio": PIECE_S}
 _GENERATED_S = 3600  # after which generated filler comes round again
 # A playlist or a concat script names other files and addresses, and none of those is opened.
 _ONLY_THIS_FILE = {"protocol_whitelist": "none"}
@@ -46,8 +45,8 @@ class MediaFiller:
     def make(cls, source: Path | None, settings: NeedleSettings) -> "MediaFiller":
         """Reads no more of `source` than the longest prompt needs."""
         modality, longest_s = settings.modality, max(settings.lengths)
-        clip_s, findings = _CLIP_S[modality], list[Finding]()
-        needed = math.ceil(longest_s / clip_s) + START_CLIPS[modality] - 1
+        clip_s, findings = CLIP_S[modality], list[Finding]()
+        needed = clips_needed(settings)
         if source is None:
             generated = (video if modality == "video" else audio).generated_clips()
             return cls(modality, list(islice(generated, min(needed, _GENERATED_S // clip_s))))
@@ -68,7 +67,7 @@ class MediaFiller:
 
     @property
     def report(self) -> CheckReport:
-        counts = {"seconds_used": len(self.clips) * _CLIP_S[self.modality]}
+        counts = {"seconds_used": len(self.clips) * CLIP_S[self.modality]}
         return CheckReport(self.modality, counts, list(self.findings))
 
     def write(self, out: Draft) -> None:
@@ -86,7 +85,7 @@ class MediaFiller:
 
     def indices(self, spec: MediaSpec) -> list[int]:
         """The indices of the clips that an item covers, wrapping around at the end."""
-        count = math.ceil(spec.length_s / _CLIP_S[self.modality])
+        count = math.ceil(spec.length_s / CLIP_S[self.modality])
         return [(spec.start + n) % len(self.clips) for n in range(count)]
 
 
@@ -111,13 +110,16 @@ class MediaPrompts:
     def _sound(self, spec: MediaSpec) -> Media:
         clips = [self._filler.clips[index] for index in self._filler.indices(spec)]
         needle = self._filler.spoken_needle(spec.word) if spec.word else b""
-        return Media.audio(partial(audio.haystack, clips, spec.length_s, needle, spec.depth or 0))
+        # A short recording has fewer clips than there are starts. Shifting it keeps prompts apart.
+        shift_s = spec.start // len(self._filler.clips)
+        depth = spec.depth or 0
+        return Media.audio(partial(audio.haystack, clips, spec.length_s, needle, depth, shift_s))
 
 
 def _decoded(source: Path, modality: str, findings: list[Finding]) -> Iterator[bytes]:
     """Frames or samples. A folder's files are joined in the order of their names."""
     decode = video.clips_in if modality == "video" else audio.samples_in
-    for path in sorted(files_in(source)) if source.is_dir() else [source]:
+    for path in files_of(source, findings):
         try:
             with path.open("rb") as file, av.open(file, "r", options=_ONLY_THIS_FILE) as container:
                 # FFmpeg would show a text file as a video of a terminal.
@@ -126,4 +128,5 @@ def _decoded(source: Path, modality: str, findings: list[Finding]) -> Iterator[b
             cause = f"it cannot be read as {modality} ({getattr(error, 'strerror', error)})."
             if path == source:
                 raise InputError(path, cause) from None
-            findings.append(Finding("warning", "unreadable", str(path), f"{cause} It is left out."))
+            message = f"{cause} What cannot be read is left out."
+            findings.append(Finding("warning", "unreadable", str(path), message))
