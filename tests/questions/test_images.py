@@ -1,5 +1,6 @@
 """Problems with images, in the layouts in which sets publish them."""
 
+import json
 from base64 import b64encode
 
 import pyarrow as pa
@@ -30,8 +31,11 @@ def uri(content):
     return f"data:image/png;base64,{b64encode(content).decode()}"
 
 
-def chat(content):
-    parts = [{"type": "image_url", "image_url": {"url": uri(content)}}, {"text": "Colour?"}]
+def chat(content, padding=""):
+    parts = [
+        {"type": "image_url", "image_url": {"url": uri(content)}},
+        {"text": f"Colour?{padding}"},
+    ]
     return {"question": [{"role": "user", "content": parts}]}
 
 
@@ -47,6 +51,15 @@ LAYOUTS = {
     "MathVista": lambda name, content: {"image": "x/1.jpg", "decoded_image": {"bytes": content}},
     "LLaVA": lambda name, content: {"question": "<image>\nColour?", "image": name},
     "OlympiadBench": lambda name, content: {"question": "Colour of <img_42>?", "image_1": name},
+    "Markdown": lambda name, content: {"question": f"Colour of ![this](images/{name})?"},
+    "LaTeX": lambda name, content: {"question": f"\\includegraphics[scale=1]{{{name}}} Colour?"},
+    "image_id": lambda name, content: {"image_id": name, "mask": "a.png", "ans_img": "a.png"},
+    "source_image": lambda name, content: {"source_image": name},
+    "Base64 list as text": lambda name, content: {"image": str([b64encode(content).decode()])},
+    "struct as text": lambda name, content: {"image": str({"bytes": content, "path": None})},
+    "chat as long text": lambda name, content: {
+        "question": json.dumps(chat(content, " " * 30_000)["question"])
+    },
     "chat": lambda name, content: chat(content),
 }
 
@@ -125,6 +138,9 @@ def test_each_file_of_a_folder_has_its_own_images(tmp_path, server):
         ("x" * 300 + ".png", "not a file inside the set's folder"),
         ("{url}/a.png", "is a URL, and Rungwise does not download"),
         ("cut.png", "cannot be read: it is damaged"),
+        ("{url}/download/17", "is a URL, and Rungwise does not download"),
+        ("speech.wav", "it is not a PNG"),
+        ("figure.pdf", "not a file inside the set's folder"),
         ("drawing.svg", "it is not a PNG"),
         ("data:image/png;base64,AAAA", "it is not a PNG"),
     ],
@@ -135,9 +151,13 @@ def test_a_row_whose_image_cannot_be_sent_is_set_aside(tmp_path, server, name, c
     (tmp_path / "outside.png").write_bytes(RED)
     (folder / "link.png").symlink_to(tmp_path / "outside.png")
     (folder / "cut.png").write_bytes(picture("red", size=(300, 300))[:200])
+    (folder / "speech.wav").write_bytes(b"RIFF")
     (folder / "drawing.svg").write_text("<svg/>")
     image = name.format(root=tmp_path, url=server.url)
-    rows = [{"question": "Q?", "answer": 1}, {"question": "R?", "answer": 2, "image": image}]
+    rows = [
+        {"question": "Q?", "answer": 1, "image": "N/A"},
+        {"question": "R?", "answer": 2, "image": image},
+    ]
     report = checked(folder, rows)
     assert (report.counts["problems"], codes(report)) == (1, {"missing-picture": "warning"})
     assert cause in report.findings[0].message
@@ -152,3 +172,34 @@ def test_a_text_model_is_refused_and_told_how_to_take_the_rest(tmp_path):
             run_questions(tmp_path, server, path)
         result = run_questions(tmp_path, server, path, images=False)
     assert list(result.trials["metrics.accuracy"]) == [1]
+
+
+@pytest.mark.parametrize(("solution", "sent"), [("Look.", [BLUE, RED]), ("See <image>.", [RED])])
+def test_an_image_without_a_marker_is_sent_unless_it_is_the_solutions(
+    tmp_path, server, solution, sent
+):
+    row = {"question": "<image> Same?", "images": [uri(RED), uri(BLUE)], "solution": solution}
+    run_questions(tmp_path, server, write_rows(tmp_path / "set.jsonl", [row | {"answer": "no"}]))
+    assert media_in(server.calls[0]) == sent
+
+
+def test_what_only_looks_like_an_image_stays_text(tmp_path):
+    (tmp_path / "cat.png").write_bytes(RED)
+    rows = [
+        {"question": "What does `![a](gone.png)` do?", "options": ["x", "y"], "answer": "A"},
+        {"question": "Which is lossless?", "options": ["a.png", "a.jpg"], "answer": "A"},
+        {"question": "Which is a cat?", "options": ["cat.png", "dog.png"], "answer": "A"},
+        {"question": "Area of ![](gone.png)?", "options": ["1", "2"], "answer": "A"},
+    ]
+    report = checked(tmp_path, rows)
+    assert (report.counts["problems"], report.counts["set_aside"]) == (2, 2)
+    assert "the options are images" in report.findings[0].message
+
+
+def test_a_snapshot_in_hugging_faces_cache_has_its_images(tmp_path):
+    (folder := tmp_path / "snapshots" / "abc").mkdir(parents=True)
+    (tmp_path / "blobs").mkdir()
+    (tmp_path / "blobs" / "1f").write_bytes(RED)
+    (folder / "a.png").symlink_to("../../blobs/1f")
+    rows = [{"question": q, "answer": 1, "image": q} for q in ("a.png", "../../blobs/1f")]
+    assert checked(folder, rows).counts == {"problems": 1, "with_images": 1, "set_aside": 1}

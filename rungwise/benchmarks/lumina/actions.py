@@ -21,6 +21,6 @@ DONE = Action("done")
 
 def _quoted(text: str) -> str:
     """Quote an argument only if it would otherwise be parsed differently."""
-    if text and text == text.strip() and not set(text) & set(",()'\"="):
+    if text and text == text.strip() and not set(text) & set(",()[]'\"="):
         return text
     return f"'{text}'" if '"' in text else f'"{text}"'

@@ -49,7 +49,10 @@ class LuminaBenchmark(Benchmark[EpisodeSettings]):
     default_models = ("expert", "random")
 
     def worlds(self, settings: EpisodeSettings) -> tasks.Worlds:
-        return {self.name: world_type(self.environment)}
+        environment = getattr(self, "environment", None)
+        if not (isinstance(environment, type) and issubclass(environment, Environment)):
+            raise UsageError(f"{self.name}: `environment` must be a subclass of `Environment`.")
+        return {self.name: world_type(environment)}
 
     def stages(self) -> Sequence[Stage[EpisodeSettings]]:
         return tasks.STAGE, turns.STAGE, scoring.STAGE

@@ -26,10 +26,10 @@ _OPENING_CHARS = 24
 _CORRECTION = re.compile(r"\b(wait|actually|correct(ion|ed)|instead|mistake|oops|final)\b", re.I)
 _NUMBER = re.compile(r"(?:(?<!\w)-)?\d{1,12}")
 _BRACKETED = re.compile(r" ?[(\[]([^)\]\n]{0,60})[)\]]")
-_QUOTED = r"""(?<![^\s(,=])(?:"[^"\n]*"|'[^'\n]*')"""
-_CALL = re.compile(rf" ?\(((?:{_QUOTED}|[^)\n])*+)\)")
-_ARGUMENT = re.compile(rf"(?:{_QUOTED}|[^,])++")
-_KEYWORD = re.compile(r"^\w+ ?= ?")
+_QUOTED = r"""(?<![^\s(\[,=])(?:"[^"\n]*"|'[^'\n]*')"""
+_CALL_OPENS = re.compile(r" ?\(|\[")
+_CALL_TOKEN = re.compile(rf"{_QUOTED}|.")
+_KEYWORD = re.compile(r"^[^\W\d]\w* ?=(?!=) ?")
 _MARKUP = re.compile(r"""^\d+[.)] |[*`"'>#$.!;]|^- """)
 _FILLER = re.compile(r"\b(move|go|node|index|at|of|id)\b|[-\d\s_=:()\[\]]", re.IGNORECASE)
 _LINE_CHARS = 200
@@ -89,7 +89,9 @@ def _alone_on_a_line(text: str, verbs: Mapping[str, Takes]) -> Action | None:
         bare = _MARKUP.sub("", line.strip()) if len(line) < _LINE_CHARS else ""
         mention = next(_mentions(bare, verbs), None)
         if mention and not _FILLER.sub("", f"{bare[: mention.start]} {bare[mention.end :]}"):
-            return mention.action
+            # Arguments are read from the line as written, since `.` or `$` may belong to them.
+            as_written = next(_mentions(line, verbs), mention)
+            return (as_written if mention.action.arguments else mention).action
     return None
 
 
@@ -99,13 +101,15 @@ def _last_call(text: str, verbs: Mapping[str, Takes]) -> Action | None:
 
 
 def _mentions(text: str, verbs: Mapping[str, Takes]) -> Iterator[_Mention]:
+    read_to = 0
     for found in _verb_pattern(tuple(verbs)).finditer(text):
+        if found.start() < read_to:  # inside another call's arguments
+            continue
         verb, end = str(found.lastgroup), found.end()
         brackets = _BRACKETED.match(text, end)
         if verbs.get(verb) == "texts":
-            call = _CALL.match(text, end, end + _LINE_CHARS)
-            action = Action(verb, arguments=_arguments(call[1]) if call else ())
-            yield _Mention(action, found.start(), call.end() if call else end, bool(call))
+            arguments, read_to = _call(text, end)
+            yield _Mention(Action(verb, arguments=arguments), found.start(), read_to, read_to > end)
             continue
         if verbs.get(verb) != "number":
             is_call = bool(brackets) and text[end] != " "
@@ -121,14 +125,38 @@ def _mentions(text: str, verbs: Mapping[str, Takes]) -> Iterator[_Mention]:
         )
 
 
-def _arguments(text: str) -> tuple[str, ...]:
+def _call(text: str, start: int) -> tuple[tuple[str, ...], int]:
+    """The arguments in the brackets that open at `start`, and where those close.
+
+    Arguments may hold brackets of their own, as in `place((1, 2), a)`.
+    """
+    if not (opening := _CALL_OPENS.match(text, start)):
+        return (), start
+    depth, arguments = 1, [""]
+    line = text[opening.end() : start + _LINE_CHARS].partition("\n")[0]
+    for token in _CALL_TOKEN.finditer(line):
+        depth += (token[0] in ("(", "[")) - (token[0] in (")", "]"))
+        if not depth:
+            return _unquoted(arguments), opening.end() + token.end()
+        if token[0] == "," and depth == 1:
+            arguments.append("")
+        else:
+            arguments[-1] += token[0]
+    return (), start
+
+
+def _unquoted(arguments: Sequence[str]) -> tuple[str, ...]:
     """Without quotes, and without names such as the `to=` of `move(to="b")`."""
-    arguments = (_KEYWORD.sub("", each.strip()) for each in _ARGUMENT.findall(text))
-    return tuple(a[1:-1] if re.fullmatch(_QUOTED, a) else a for a in arguments if a)
+    values = (_KEYWORD.sub("", argument.strip()) for argument in arguments)
+    return tuple(
+        value[1:-1] if re.fullmatch(_QUOTED, value) else value for value in values if value
+    )
 
 
 @cache
 def _verb_pattern(verbs: tuple[str, ...]) -> re.Pattern[str]:
     spellings = {verb: verb.replace("_", "[ _-]?") for verb in verbs} | {DONE.verb: "done|finish"}
-    either = "|".join(f"(?P<{verb}>{spelling})" for verb, spelling in spellings.items())
+    # `go_to` must be tried before `go`, and a world's own `finish` before `done`.
+    longest_first = sorted(spellings, key=lambda verb: (verb == DONE.verb, -len(verb)))
+    either = "|".join(f"(?P<{verb}>{spellings[verb]})" for verb in longest_first)
     return re.compile(rf"(?<![a-z])(?:{either})(?![a-z])", re.IGNORECASE)

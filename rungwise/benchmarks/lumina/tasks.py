@@ -110,7 +110,12 @@ def _example_messages(
 ) -> list[Message]:
     """The examples are played as real episodes, so they have exactly the same format."""
     tasks = tasks[: settings.examples]
-    played = (played_by_the_expert(Episode(task, condition, settings)) for task in tasks)
+    played = [played_by_the_expert(Episode(task, condition, settings)) for task in tasks]
+    if failed := [episode.task for episode in played if not episode.succeeded]:
+        raise UsageError(
+            f"examples: the expert fails {failed[0].start.title}'s example at horizon "
+            f"{failed[0].horizon}. Make that horizon solvable, or set examples=0."
+        )
     return [
         message for episode in played for step in episode.steps for message in messages_of(step)
     ]

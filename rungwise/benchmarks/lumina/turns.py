@@ -17,11 +17,12 @@ from rungwise.benchmarks.lumina.tasks import (
     read_tasks,
     worlds_of,
 )
+from rungwise.benchmarks.lumina.worlds.base import NotRepeatableError
 from rungwise.core.benchmark import Preview
 from rungwise.core.errors import UsageError
 from rungwise.core.stage import Evaluation, Stage, Step
 from rungwise.core.store.artifact import Artifact, Draft
-from rungwise.core.store.fingerprint import code_digest, seed_from
+from rungwise.core.store.fingerprint import code_digest, fingerprint, seed_from
 from rungwise.core.trials import storable
 from rungwise.language import LLM, Response
 from rungwise.language.models import llm_of
@@ -32,14 +33,18 @@ TURNS_FILE = "turns.parquet"
 
 def replayed(episodes: Sequence[Episode], artifact: Artifact) -> Sequence[Episode]:
     """Replays the stored responses into new episodes."""
-    responses = defaultdict(list)
+    responses, digests = defaultdict(list), {}
     for cells in artifact.read_table(TURNS_FILE).to_pylist():
         place = cells.pop("task"), cells.pop("condition")
         del cells["turn"]
+        digests[place] = cells.pop("episode_digest")
         responses[place].append(Response(**cells))
     for episode in episodes:
-        for response in responses[episode.task.id, episode.condition]:
+        place = episode.task.id, episode.condition
+        for response in responses[place]:
             episode.hear(response)
+        if place in digests and _digest(episode) != digests[place]:
+            raise NotRepeatableError(episode.world.title)
     return episodes
 
 
@@ -71,6 +76,11 @@ def preview(evaluation: Evaluation[EpisodeSettings]) -> Preview:
     )
     summary += "; the cost is for every turn being taken and reaching its cap"
     return Preview(summary, example, max_usd)
+
+
+def _digest(episode: Episode) -> str:
+    """Covers what the model was shown, and how each of its steps was judged."""
+    return fingerprint([[storable(step.shown), step.verdict] for step in episode.steps])
 
 
 def _mean_fullest_turn(episode: Episode, query: Query) -> Response:
@@ -139,10 +149,12 @@ def _write(out: Draft, episodes: Sequence[Episode]) -> None:
     import pyarrow as pa
 
     turns = [(e, turn, response) for e in episodes for turn, response in enumerate(e.responses, 1)]
+    digests = {episode.name: _digest(episode) for episode in episodes}
     columns: dict[str, list[Any]] = {
         "task": [episode.task.id for episode, _, _ in turns],
         "condition": [episode.condition for episode, _, _ in turns],
         "turn": [turn for _, turn, _ in turns],
+        "episode_digest": [digests[episode.name] for episode, _, _ in turns],
     }
     for field in fields(Response):
         cells = (getattr(response, field.name) for *_, response in turns)

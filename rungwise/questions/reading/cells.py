@@ -10,7 +10,8 @@ from rungwise.core.tables import Row, as_text
 
 _MAX_LIST_CHARS = 20_000
 # How numpy prints an array, and so how pandas saves a Parquet file's lists: with no commas.
-_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_QUOTED = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\"""")
+_HOLDS_AN_IMAGE = re.compile(r"""['"](?:data:image/|/9j/|iVBORw0KGgo|bytes['"]:)""")
 _ROLES = {"system": "system", "developer": "system", "user": "user", "human": "user"} | {
     "assistant": "assistant",
     "gpt": "assistant",
@@ -67,11 +68,14 @@ def parse_cell(value: Any) -> Any:
     Nothing is run.
     """
     text = value.strip() if isinstance(value, str) else ""
-    if not text.startswith(("[", "{")) or len(text) > _MAX_LIST_CHARS:
+    is_too_long = len(text) > _MAX_LIST_CHARS and not _HOLDS_AN_IMAGE.search(text)
+    if not text.startswith(("[", "{")) or is_too_long:
         return value
-    if _QUOTED.sub("", text).split() == ["[", "]"]:
+    # Python's parser is costly on many small values. A few long texts, such as images, are cheap.
+    is_small = len(skeleton := _QUOTED.sub("", text)) <= _MAX_LIST_CHARS
+    if is_small and skeleton.split() == ["[", "]"]:
         text = f"[{', '.join(_QUOTED.findall(text))}]"
-    parsers: list[Callable[[str], Any]] = [json.loads, ast.literal_eval]
+    parsers: list[Callable[[str], Any]] = [json.loads, ast.literal_eval] if is_small else []
     for parse in parsers:
         try:
             if isinstance(parsed := parse(text), list | dict):
@@ -99,10 +103,14 @@ def _message(message: Any, row: Row, column: str) -> tuple[str, str]:
     role = _ROLES.get(str(fields.get("role", fields.get("from", "user"))).lower())
     content = fields.get("content", fields.get("value"))
     if isinstance(content, list) and all(isinstance(part, dict) for part in content):
-        content = "".join(str(part.get("text") or _IMAGE_MARKER) for part in content)
+        content = "".join(_text_of(part) for part in content)
     if role is None or not isinstance(content, str):
         raise row.error(
             f"each message in '{column}' needs a text as its content, and the role system, user or "
             "assistant."
         )
     return role, content.encode(errors="replace").decode()
+
+
+def _text_of(part: dict[str, Any]) -> str:
+    return str(part.get("text") or ("" if part.get("type") == "text" else _IMAGE_MARKER))

@@ -1,7 +1,7 @@
 """Maps a table's columns to fields, and finds unused columns that may be part of the problem."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import Any
@@ -75,12 +75,22 @@ _NOT_PROBLEM = re.compile(
 _SOLVES = re.compile(r"def (?:solution|solve)\(\):")
 _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+")
 _SENTENCE_END = re.compile(r"[.?!:。？！：][\s$\"')]*$")
-# A data URI; the Base64 of a JPEG or a PNG; or the name or address of an image file.
+# A data URI; the Base64 of a JPEG or a PNG; or the name or address of an image file. Sounds and
+# videos are among them, so that a problem is not asked without one.
 _IMAGE = re.compile(
-    r"^(?:data:image/|/9j/|iVBORw0KGgo)|(?i:\.(?:png|jpe?g|gif|webp|svg|bmp|tiff?))(?:\?\S*)?$"
+    r"^(?:data:image/|/9j/|iVBORw0KGgo)"
+    r"|(?i:\.(?:png|jpe?g|gif|webp|svg|bmp|tiff?|heic|avif|wav|mp3|flac|mp4|webm))(?:\?\S*)?$"
 )
-_IMAGE_LIST = re.compile(r"""\.\w{3,4}['"]\]$""")
-_COPY_OF_IMAGE = re.compile(r"preview|thumbnail")
+_IMAGE_LIST = re.compile(r"""^\[['"](?:data:image/|/9j/|iVBORw0KGgo)|\.\w{3,4}['"][\]}]$""")
+_NOT_PROBLEM_IMAGE = re.compile(
+    r"preview|thumbnail|(?:^|_)(?:sol|ans|gt|ground_truth|mask|segmentation)s?(?:_|\d|$)"
+)
+# Such a name is enough, with cells that refer to any file: `image_link`, `source_image`, `img_2`.
+_IMAGE_COLUMN = re.compile(
+    r"(?:(?:source|input|question|problem)_)?(?:image|img|figure|diagram|picture|photo)s?_?\d*"
+    r"(?:_(?:path|file|filename|name|url|link|id|base64)s?)?"
+)
+_ANY_FILE = re.compile(r"""https?://\S+|\S*\.[a-z]{3,4}|[\w+/=-]{200,}|\{['"]bytes.*""")
 _ROWS_SAMPLED = 200
 _SHARE_OF_PROSE = 0.3
 
@@ -151,19 +161,26 @@ def is_image(leaf: Any) -> bool:
 
 def _image_columns(table: InputTable, first: Mapping[str, Any], taken: set[str]) -> list[str]:
     """The columns that hold an image in any row. An image struct's fields are not listed again."""
+    free = [name for name, value in first.items() if value is not None and name not in taken]
+
+    def holds(name: str, test: Callable[[Any], bool]) -> bool:
+        return any(any(map(test, leaves(_parse_image_list(row.get(name))))) for row in table.rows)
+
     found = [
         name
-        for name, value in first.items()
-        if value is not None
-        and name not in taken
-        and not _NOT_PROBLEM.search(name.replace("_url", "").replace("_name", ""))
-        and not _COPY_OF_IMAGE.search(name)
-        and any(any(map(is_image, leaves(_parse_image_list(row.get(name))))) for row in table.rows)
-    ]
+        for name in free
+        if not _NOT_PROBLEM.search(name.replace("_url", "").replace("_name", ""))
+        and not _NOT_PROBLEM_IMAGE.search(name)
+        and holds(name, is_image)
+    ] or [name for name in free if _IMAGE_COLUMN.fullmatch(name) and holds(name, _is_any_file)]
     structs = [name for name in found if isinstance(first[name], dict) and _is_struct(first[name])]
     fields = tuple(f"{name}_{key}" for name in structs for key in first[name])
     # Of any other object only the fields count, since some may be about the answer.
     return [n for n in found if n in structs or not (n in fields or isinstance(first[n], dict))]
+
+
+def _is_any_file(leaf: Any) -> bool:
+    return is_image(leaf) or (isinstance(leaf, str) and bool(_ANY_FILE.fullmatch(leaf)))
 
 
 def _is_struct(value: Mapping[str, Any]) -> bool:
@@ -171,10 +188,9 @@ def _is_struct(value: Mapping[str, Any]) -> bool:
 
 
 def _parse_image_list(value: Any) -> Any:
-    """Parses a list of image names that a spreadsheet stores as text."""
-    return (
-        parse_cell(value) if isinstance(value, str) and _IMAGE_LIST.search(value[-12:]) else value
-    )
+    """Parses a list of images that a spreadsheet stores as text."""
+    is_list = isinstance(value, str) and _IMAGE_LIST.search(value[:16] + value[-12:])
+    return parse_cell(value) if is_list else value
 
 
 def may_be_part_of_problem(table: InputTable, name: str, sent: Sequence[str]) -> bool:

@@ -14,6 +14,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from rungwise.core.stage import FilesRead
 from rungwise.core.store import Store
@@ -23,15 +24,23 @@ from rungwise.core.tables import InputTable, Row
 from rungwise.language import Media
 from rungwise.language.media import digest_of
 from rungwise.questions.problems import Problem
-from rungwise.questions.reading.cells import is_chat, is_empty, parse_cell, records
-from rungwise.questions.reading.columns import Columns
+from rungwise.questions.reading.cells import is_chat, is_empty, leaves, parse_cell, records
+from rungwise.questions.reading.columns import Columns, is_image
 from rungwise.questions.sources import HubSource, Source
 
 MAX_IMAGE_BYTES = 64 * 2**20
 _MARKER = re.compile(r"<(?:img_\d+|image[ _]?(\d*))>")
-_ENCODED = re.compile(r"data:[^,]{0,99},|(?=/9j/|iVBORw0KGgo)")
+# Markdown's `![](a.png)` and LaTeX's `\includegraphics{a.png}`
+_LINK = re.compile(
+    r"""!\[[^\]\n]{0,200}\]\((?P<markdown>[^\s()]++)(?: "[^"\n]{0,200}")?\)"""
+    r"|\\includegraphics(?:\[[^\]\n]{0,200}\])?\{(?P<latex>[^{}\n]{1,500})\}"
+)
+_MARKER_OR_LINK = re.compile(f"{_MARKER.pattern}|{_LINK.pattern}")
+_ENCODED = re.compile(r"data:[^,]{0,99},|/9j/|iVBORw0KGgo|UklGR\S{40}|R0lGOD\S{20}")
+_NO_IMAGE = ("none", "null", "nan", "n/a", "na", "-")  # as typed in the rows that have none
+_MAY_NAME_A_FILE = re.compile(r"\.[a-zA-Z]{3}")
 _URL = re.compile(r"\w+://")
-_NUMBERED_COLUMN = re.compile(r"\D+(\d{1,3})")
+_NUMBERED_COLUMN = re.compile(r"(?!.*base64)\D+(\d{1,3})")
 _SHOWN_CHARS = 120
 
 Reference = bytes | str  # an image's content, that content in Base64, or its name or address
@@ -42,6 +51,7 @@ class ImageReader:
         self, source: Source, table: InputTable, columns: Columns, *, enabled: bool
     ) -> None:
         self._source, self._columns, self._enabled = source, columns, enabled
+        self._has_numbered_columns = any(map(_NUMBERED_COLUMN.match, columns.all("image")))
         rows = table.rows if enabled else ()
         paths = (path for r in rows for name in self._names_in(r) for path in self._paths(name, r))
         self.file_names = list(dict.fromkeys(paths))
@@ -57,33 +67,60 @@ class ImageReader:
         """The problem with its images, or with the reason why one cannot be sent."""
         references = self._references(row)
         texts = [*(text for _, text in problem.chat), problem.text, *problem.options]
-        markers = [marker for text in texts for marker in _MARKER.finditer(text)]
+        # In a problem with code, a link to an image is likely to be a part of the code.
+        pattern = _MARKER if any("`" in text for text in texts) else _MARKER_OR_LINK
+        markers = [marker for text in texts for marker in pattern.finditer(text)]
+        if self._are_images(problem.options, row):
+            reason = "the options are images. Give each a column, and write <image 1> in its place."
+            return replace(problem, missing_image=reason)
         if not references and not markers:
             return problem
+        links = {marker[0]: _target(marker) for marker in markers if _LINK.match(marker[0])}
+        references = references or dict(enumerate(links.values(), 1))
         try:
             if not self._enabled:
                 raise ValueError("the problem has an image, and images=false is set")
             numbers = _numbers_of(markers, references)
-            # With markers, an image that has none belongs to something else, such as a solution.
-            used = sorted(set(numbers)) or list(references)
+            # Beside marked images, one without a marker may belong to the solution.
+            is_shared = self._has_numbered_columns or any(map(_MARKER.search, problem.solutions))
+            used = sorted(set(numbers)) if markers and is_shared else list(references)
             images = tuple(self._image(references[number], row) for number in used)
         except ValueError as error:
             return replace(problem, missing_image=f"{error}.", text=problem.text or "<image 1>")
-        if not markers:
-            marked = "".join(f"<image {n}>" for n in range(1, len(images) + 1))
-            return replace(problem, images=images, text=f"{marked}\n{problem.text}".strip())
+        unmarked = "".join(f"<image {n}>" for n, key in enumerate(used, 1) if key not in numbers)
         new = (f"<image {used.index(number) + 1}>" for number in numbers)
-        renumbered = partial(_MARKER.sub, lambda _: next(new))
+        renumbered = partial(pattern.sub, lambda _: next(new))
+        chat = tuple((role, renumbered(text)) for role, text in problem.chat)
+        text = renumbered(problem.text)
         return replace(
             problem,
             images=images,
-            chat=tuple((role, renumbered(text)) for role, text in problem.chat),
-            text=renumbered(problem.text),
+            chat=chat,
+            text=f"{unmarked}\n{text}".strip() if unmarked else text,
             options=tuple(map(renumbered, problem.options)),
         )
 
     def _names_in(self, row: Row) -> list[str]:
-        return [str(each) for each in self._references(row).values() if _is_name(each)]
+        """Every name in the row that may be an image file's."""
+        names = [str(each) for each in self._references(row).values() if _is_name(each)]
+        for field in ("problem", "context", "options"):
+            cells = (row.get(name) for name in self._columns.all(field))
+            for text in (leaf for cell in cells for leaf in leaves(cell) if isinstance(leaf, str)):
+                names += map(_target, _LINK.finditer(text))
+                if field == "options" and _MAY_NAME_A_FILE.search(text):
+                    names += (
+                        x for x in leaves(parse_cell(text)) if isinstance(x, str) and is_image(x)
+                    )
+        return [name for name in names if _is_name(name)]
+
+    def _are_images(self, options: Sequence[str], row: Row) -> bool:
+        """Whether options are images, as opposed to texts that look like file names."""
+        if not options or not all(map(is_image, options)):
+            return False
+        return any(not _is_name(x) or _is_url(x) or self._file(x, row) for x in options)
+
+    def _file(self, name: str, row: Row) -> Path | None:
+        return next((self._files[p] for p in self._paths(name, row) if p in self._files), None)
 
     def _references(self, row: Row) -> dict[int, Reference]:
         """The row's images by marker number, from the column's name or else the position."""
@@ -121,8 +158,7 @@ class ImageReader:
                 f"the image {shown} is a URL, and Rungwise does not download URLs. Save it beside "
                 "the file, and give its path"
             )
-        found = (self._files[path] for path in self._paths(reference, row) if path in self._files)
-        if not (path := next(found, None)):
+        if not (path := self._file(reference, row)):
             raise ValueError(f"the image {shown} is not a file inside the set's folder")
         try:
             self._read[path] = self._read.get(path) or _from_file(path)
@@ -200,6 +236,10 @@ def _numbers_of(markers: Sequence[re.Match[str]], images: Mapping[int, Reference
     return numbers
 
 
+def _target(link: re.Match[str]) -> str:
+    return unquote(link["markdown"]) if link["markdown"] else link["latex"].strip()
+
+
 def _in_cell(value: Any) -> Iterator[Reference]:
     value = parse_cell(value)
     if isinstance(value, list):
@@ -208,8 +248,10 @@ def _in_cell(value: Any) -> Iterator[Reference]:
     elif isinstance(value, dict):  # Hugging Face's struct, or the part of a chat message
         fields = (value.get(key) for key in ("bytes", "path", "image_url", "image", "url"))
         yield from _in_cell(next(filter(None, fields), None))
-    elif isinstance(value, str | bytes) and not is_empty(value):
-        yield value.strip() if isinstance(value, str) else value
+    elif isinstance(value, bytes) and value:
+        yield value
+    elif isinstance(value, str) and not is_empty(value) and value.strip().lower() not in _NO_IMAGE:
+        yield value.strip()
 
 
 def _in_chat(value: Any) -> Iterator[Reference]:

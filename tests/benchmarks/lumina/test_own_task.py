@@ -102,6 +102,35 @@ def test_an_illegal_action_changes_nothing(lab):
     )
 
 
+@pytest.mark.parametrize(("reading", "is_right"), [(str, 0), (str.upper, 1)])
+def test_an_arguments_case_is_not_corrected_where_it_matters(lab, reading, is_right):
+    class Code(Counter):
+        def step(self, verb, arguments):
+            return "OK.", reading(arguments[0]) == "ABC"
+
+        def plan_hint(self):
+            return "Add it.", ["add(ABC)"]
+
+        def state_hint(self):
+            return f"Room {self.label}."
+
+    own = {"conditions": "none", "horizons": "1", "examples": 0}
+    with OpenAIServer(lambda call: "add(abc)" if "Task:" in call.prompt else "done()") as server:
+        trials = probes.run(lab, benchmark_of(Code), own=own, url=server.url).trials
+    assert set(trials["metrics.success"]) == set(trials["metrics.optimal_steps"] == 2) == {is_right}
+
+
+def noisy_step(self, verb, arguments):
+    observation, is_solved = Counter.step(self, verb, arguments)
+    return f"{observation} {random.random()}", is_solved
+
+
+def only_short(self, rng, horizon):
+    texts = Counter.reset(self, rng, horizon)
+    self.target += horizon > 1
+    return texts
+
+
 def changed(**methods):
     return benchmark_of(type("Broken", (Counter,), methods))
 
@@ -119,6 +148,16 @@ def changed(**methods):
         (changed(reset=lambda self, rng, h: "Go."), {}, "must return two texts"),
         (changed(reset=lambda s, rng, h: Counter.reset(s, rng, h + 1)), {}, "should succeed in 2"),
         (changed(reset=lambda s, _, h: Counter.reset(s, random.Random(0), h)), {}, "has only 0"),
+        (changed(plan_hint=lambda self: ("Go.", ["add 1"])), {}, "gave the action 'add 1"),
+        (changed(legal_actions=lambda self: ["add(x=1)", "add(y=1)"]), {}, "read as one"),
+        (changed(legal_actions=lambda self: ["add(9)"]), {}, "`legal_actions` does not list"),
+        (changed(state_hint=lambda self: None), {}, "state_hint gave None"),
+        (changed(step=lambda self, verb, arguments: "OK"), {}, "step gave 'OK'"),
+        (changed(step=lambda self, verb, arguments: arguments[1]), {}, r"IndexError.* on add\("),
+        (changed(step=noisy_step), {}, "other texts for the same seed"),
+        (changed(reset=only_short), {"horizons": "1"}, "example at horizon 3"),
+        (benchmark_of(Environment), {}, "must define rules, verbs, plan_hint"),
+        (benchmark_of(Counter()), {}, "must be a subclass"),
         (changed(verbs=["Add it"]), {}, "names in lower case"),
         (changed(), {"actions": "ranked"}, "define `legal_actions`"),
     ],

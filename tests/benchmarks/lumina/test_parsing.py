@@ -112,6 +112,10 @@ def test_any_reply_gives_an_action_of_this_world_or_none(pieces):
         ("**ACTION:** `Move(who='Ann', to=\"a, b (c)\")`", ("Ann", "a, b (c)")),
         ("I could move(Bo, x), but it's Ann's turn: move(Ann's cat, Bo's)", ("Ann's cat", "Bo's")),
         ("Thought: not move(a).\nAction: move()", ()),
+        ("1. `move(3.5, $a, notes.txt)`", ("3.5", "$a", "notes.txt")),
+        ("Action: move[a, b]", ("a", "b")),
+        ("Action: move((1, 2), f(x) == 3)", ("(1, 2)", "f(x) == 3")),
+        ("So I call move('say done() or move(b)').", ("say done() or move(b)",)),
         ("move(a)\nThen I might move(b).", ("a",)),
     ],
 )
@@ -119,7 +123,13 @@ def test_arguments_that_are_texts_keep_their_case_and_lose_their_quotes(reply, a
     assert parse_action(reply, {"move": "texts"}) == Action("move", arguments=arguments)
 
 
-@given(st.lists(st.text("aB ,()='", max_size=8), max_size=3))
+@given(st.lists(st.text("aB ,()[]='", max_size=8), max_size=3))
 def test_an_action_with_texts_reads_back_as_it_is_written(arguments):
     action = Action("move", arguments=tuple(arguments))
     assert parse_action(f"Action: {action}", {"move": "texts"}) == action
+
+
+@pytest.mark.parametrize("verb", ["go", "go_to", "go2", "finish"])
+def test_a_verb_is_not_taken_for_one_that_it_starts_with(verb):
+    verbs = dict.fromkeys(["go", "go_to", "go2", "finish"], "texts")
+    assert parse_action(f"Action: {verb}(a)", verbs) == Action(verb, arguments=("a",))

@@ -9,10 +9,21 @@ from typing import Any, ClassVar, Self
 from pydantic import TypeAdapter
 
 from rungwise.benchmarks.lumina.actions import DONE, Action, Takes
+from rungwise.core.errors import RungwiseError
 
 
 class IllegalActionError(Exception):
     """An action that the rules forbid. The model sees the message, so it must not leak state."""
+
+
+class NotRepeatableError(RungwiseError):
+    """A world behaved differently on replay, so stored turns cannot be scored."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__(
+            f"{title} gave other texts for the same seed and actions. Draw only from the `rng` "
+            "that `reset` gets, and sort any set before you use its order."
+        )
 
 
 class World(ABC):

@@ -1,7 +1,9 @@
 """A user's own world: the `Environment` that they write, and its adapter to `World`."""
 
+import re
+import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from random import Random
@@ -10,10 +12,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 from rungwise.benchmarks.lumina.actions import DONE, Action, Takes
 from rungwise.benchmarks.lumina.parsing import parse_action
 from rungwise.benchmarks.lumina.settings import EpisodeSettings
-from rungwise.benchmarks.lumina.worlds.base import IllegalActionError, World
+from rungwise.benchmarks.lumina.worlds.base import IllegalActionError, NotRepeatableError, World
 from rungwise.core.errors import RungwiseError
 from rungwise.core.store.fingerprint import fingerprint
 
+_ACTION = re.compile(r"\w+(?: ?\( *(?P<arguments>.*)\))?")
 _DONE_RULE = "done() ends the task. Call it once the task is solved."
 
 
@@ -46,9 +49,7 @@ class Environment(ABC):
         """
 
     def legal_actions(self) -> Sequence[str] | None:
-        """The legal actions, if they can be listed. `step` then gets no others; `ranked` needs
-        them.
-        """
+        """The legal actions, if they can be listed. `step` then gets no others."""
         return None
 
 
@@ -110,15 +111,21 @@ class CustomWorld(World):
             raise IllegalActionError(f"{action} is not possible now.")
         # One that raises is dropped, so an illegal action cannot leave it half changed.
         environment = self.idle.pop() if self.idle else self._replayed()
-        observation, is_solved = environment.step(action.verb, action.arguments)
+        observation, is_solved = self._step(environment, action)
         snapshot, history = self._snapshot(environment, is_solved), (*self.history, action)
         start = (self.seed, self.horizon, self.texts, self.solution)
         return type(self)(*start, history, snapshot, [environment]), observation
 
     def spelled(self, action: Action) -> Action:
-        known = (*self.snapshot.optimal, *(self.snapshot.legal or ()))
-        alike = (other for other in known if str(other).casefold() == str(action).casefold())
-        return action if action in known else next(alike, action)
+        """Case is corrected only where that cannot turn a wrong action into a right one."""
+        known = self.snapshot.optimal if self.snapshot.legal is None else self.snapshot.legal
+        alike = {other for other in known if str(other).casefold() == str(action).casefold()}
+        if action in alike or len(alike) != 1:
+            return action
+        (other,) = alike
+        if self.snapshot.legal is None and self._outcome(action) != self._outcome(other):
+            return action
+        return other
 
     @property
     def is_solved(self) -> bool:
@@ -150,11 +157,38 @@ class CustomWorld(World):
     def _reasoning(self, action: Action) -> str:
         return f"{self.state()} {'The task is solved.' if action == DONE else self.snapshot.plan}"
 
+    def _outcome(self, action: Action) -> _Snapshot | None:
+        try:
+            return self.after(action)[0].snapshot
+        except IllegalActionError:
+            return None
+
+    @classmethod
+    def _step(cls, environment: Environment, action: Action) -> tuple[str, bool]:
+        try:
+            outcome = environment.step(action.verb, action.arguments)
+        except IllegalActionError:
+            raise
+        except Exception as error:
+            # Counting this as an illegal action would let the environment's bugs lower a score.
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            raise RungwiseError(
+                f"{cls.title}.step raised {error!r} on {action} ({place.filename}, line "
+                f"{place.lineno}). A model may give any arguments, or none: raise "
+                "IllegalActionError for those that the rules forbid, or define `legal_actions`."
+            ) from error
+        if not (_is_pair(outcome) and isinstance(outcome[0], str) and outcome[1] in (True, False)):
+            raise RungwiseError(
+                f"{cls.title}.step gave {outcome!r:.60} for {action}. It must return the "
+                "observation as a text, and True or False for whether the task is solved."
+            )
+        return outcome[0], bool(outcome[1])
+
     def _replayed(self) -> Environment:
         environment, is_solved = self.environment(), False
         self._require_same(tuple(environment.reset(Random(self.seed), self.horizon)), self.texts)
         for action in self.history:
-            _, is_solved = environment.step(action.verb, action.arguments)
+            _, is_solved = self._step(environment, action)
         self._require_same(self._snapshot(environment, is_solved), self.snapshot)
         return environment
 
@@ -162,7 +196,7 @@ class CustomWorld(World):
     def _reset(cls, seed: int, horizon: int, solution: str) -> Self:
         environment = cls.environment()
         texts = environment.reset(Random(seed), horizon)
-        if not (isinstance(texts, tuple | list) and len(texts) == 2):
+        if not (_is_pair(texts) and all(isinstance(text, str) for text in texts)):
             raise RungwiseError(f"{cls.title}.reset must return two texts: the goal and the start.")
         snapshot = cls._snapshot(environment, is_solved=False)
         return cls(seed, horizon, (texts[0], texts[1]), solution, (), snapshot)
@@ -170,40 +204,61 @@ class CustomWorld(World):
     @classmethod
     def _snapshot(cls, environment: Environment, is_solved: bool) -> _Snapshot:
         hint = None if is_solved else environment.plan_hint()
-        if hint is not None and (isinstance(hint, str) or isinstance(hint[1], str)):
+        if hint is not None and not (_is_pair(hint) and not isinstance(hint[1], str)):
             raise RungwiseError(f"{cls.title}.plan_hint must return a text and a list of actions.")
         plan, optimal = hint or ("", ())
-        legal = environment.legal_actions()
-        return _Snapshot(
-            bool(is_solved),
-            environment.state_hint(),
-            plan,
-            tuple(map(cls._parsed, optimal)),
-            None if legal is None else tuple(map(cls._parsed, legal)),
-        )
+        if not isinstance(state := environment.state_hint(), str):
+            raise RungwiseError(f"{cls.title}.state_hint gave {state!r:.60}. It must give a text.")
+        listed = environment.legal_actions()
+        best, legal = cls._actions(optimal), None if listed is None else cls._actions(listed)
+        if unlisted := [action for action in best if legal is not None and action not in legal]:
+            raise RungwiseError(
+                f"{cls.title}.plan_hint gave {unlisted[0]}, which `legal_actions` does not list."
+            )
+        return _Snapshot(is_solved, state, plan, best, legal)
+
+    @classmethod
+    def _actions(cls, texts: Iterable[str]) -> tuple[Action, ...]:
+        """Each once, and without `done`, which the episode adds."""
+        parsed: dict[Action, str] = {}
+        for text in texts:
+            if (other := parsed.setdefault(cls._parsed(str(text)), text)) != text:
+                raise RungwiseError(
+                    f"{cls.title} gave the actions {other!r} and {text!r}, which are read as one. "
+                    "Put an argument in quotes if it holds `=` or `,`."
+                )
+        return tuple(action for action in parsed if action != DONE)
 
     @classmethod
     @cache
     def _parsed(cls, text: str) -> Action:
-        if not (action := parse_action(f"Action: {text}", cls.verbs)):
+        action, shape = parse_action(f"Action: {text}", cls.verbs), _ACTION.fullmatch(text.strip())
+        # The parser is lenient with models. Here that would drop a part of the action unnoticed.
+        if not (action and shape and bool(shape["arguments"]) == bool(action.arguments)):
             raise RungwiseError(
-                f"{cls.title} gave the action {text!r}. Write one of its verbs and then any "
-                f"arguments in parentheses. Its verbs are {', '.join(cls.verbs)}."
+                f"{cls.title} gave the action {text[:60]!r}. Write one of its verbs and then any "
+                "arguments in parentheses, in under 200 characters. Its verbs are "
+                f"{', '.join(cls.verbs)}."
             )
         return action
 
     @classmethod
     def _require_same(cls, now: object, before: object) -> None:
         if now != before:
-            raise RungwiseError(
-                f"{cls.title} gave other texts for the same seed and actions. Draw only from the "
-                "`rng` that `reset` gets, and sort any set before you use its order."
-            )
+            raise NotRepeatableError(cls.title)
+
+
+def _is_pair(value: object) -> bool:
+    return isinstance(value, tuple | list) and len(value) == 2
 
 
 @cache
 def world_type(environment: type[Environment]) -> type[CustomWorld]:
-    name, verbs = environment.__name__, environment.verbs
+    name = environment.__name__
+    missing = [field for field in ("rules", "verbs") if not hasattr(environment, field)]
+    if missing := missing + sorted(environment.__abstractmethods__):
+        raise RungwiseError(f"{name} must define {', '.join(missing)}.")
+    verbs = environment.verbs
     is_name = (v.isascii() and v.isidentifier() and v.islower() and v != DONE.verb for v in verbs)
     if isinstance(verbs, str) or not verbs or not all(is_name):
         raise RungwiseError(
