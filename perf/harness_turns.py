@@ -42,7 +42,7 @@ def expert_turns(settings: LuminaSettings) -> list[tuple[Body, str]]:
             ]
             messages = [{"role": role, "content": text} for role, text, *_ in said]
             turns.append(({"model": "m", "messages": messages}, reply := episode.expert_reply()))
-            episode.hear(Response(text=reply))
+            episode.receive(Response(text=reply))
     return turns
 
 

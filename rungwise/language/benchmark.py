@@ -86,9 +86,9 @@ class LanguageBenchmark(Benchmark[S], Generic[S, ItemT]):
         """What the reference `random` says: by default the right reply to any one of `items`."""
         return self.expert_reply(rng.choice(items), prompt)
 
-    def own_responses(
+    def trained_responses(
         self, step: Step[S], asked: ItemPrompts[ItemT]
-    ) -> Iterable[responses.Row] | None:
+    ) -> Iterable[responses.ResponseRow] | None:
         """The responses of a model that one of `item_stages` trained. None for any other model."""
         return None
 

@@ -31,5 +31,5 @@ class Dialogue(Protocol):
     def next_turn(self) -> Turn | None:
         """The next prompt, or None once the dialogue is over."""
 
-    def hear(self, response: Response) -> None:
+    def receive(self, response: Response) -> None:
         """Receive the response to the last turn. After an error, no further turn is requested."""

@@ -77,7 +77,7 @@ class LLM:
         self.backend, self.settings = backend, settings
         self.asked = self.reused = 0
         self._evaluation, self._label = evaluation, evaluation.model.label
-        self._counted: set[str] = set()  # the prompts in `_so_far`
+        self._counted: set[str] = set()  # the prompts in `_early_stop_counts`
         self._has_stopped = False
 
     @cached_property
@@ -89,10 +89,10 @@ class LLM:
     def stage_identity(self) -> dict[str, Any]:
         """What a stage of responses must include in its identity about the model."""
         window = self.backend.reported_context_tokens
-        own = {**self.identity, "settings": self.settings.hashed()}
-        own |= {"default_cap": REASONING_CAP} if self._may_raise_caps else {}
-        own |= {"transcriber": self._transcriber.identity} if self._transcriber else {}
-        return own | ({"context_tokens": window} if window else {})
+        identity = {**self.identity, "settings": self.settings.hashed()}
+        identity |= {"default_cap": REASONING_CAP} if self._may_raise_caps else {}
+        identity |= {"transcriber": self._transcriber.identity} if self._transcriber else {}
+        return identity | ({"context_tokens": window} if window else {})
 
     @cached_property
     def stop_counts(self) -> StopCounts:
@@ -119,8 +119,8 @@ class LLM:
         return [self._numbered(query, n, self._seed(query.key, n)) for n in range(prompt.samples)]
 
     def messages(self, prompt: Prompt) -> list[Message]:
-        own_system, template = self.settings.system_prompt, self._template(prompt)
-        system = prompt.system if own_system is None else own_system
+        model_system, template = self.settings.system_prompt, self._template(prompt)
+        system = prompt.system if model_system is None else model_system
         turns = [*prompt.history, Message("user", prompt.text, prompt.media)]
         if template:
             turns = [
@@ -162,8 +162,9 @@ class LLM:
             def finished(query: Query, response: Response) -> Query | None:
                 dialogue, number, _ = waiting.pop(query.key)
                 self.asked += 1
-                self._hear(dialogue, query, self._cache.keep(query, response))
-                turn = None if response.status == "error" else self._catch_up(dialogue, number + 1)
+                self._receive(dialogue, query, self._cache.keep(query, response))
+                has_failed = response.status == "error"
+                turn = None if has_failed else self._replay_stored(dialogue, number + 1)
                 if turn:
                     waiting[turn.query.key] = turn
                 else:
@@ -174,13 +175,13 @@ class LLM:
             queries = [turn.query for turn in waiting.values()]
             self._ask(self.backend.generate, queries, finished, self.settings.stop_early)
         for turn in waiting.values():
-            turn.dialogue.hear(_NOT_ASKED)
+            turn.dialogue.receive(_NOT_ASKED)
 
     def resume(self, dialogues: Sequence[Dialogue]) -> list[OpenTurn]:
         """Replays stored responses into new dialogues. Returns the next turn of unfinished ones."""
         first = [self._next_query(dialogue, 0) for dialogue in dialogues]
         self._cache.prepare_for([query for query in first if query])
-        return [turn for dialogue in dialogues if (turn := self._catch_up(dialogue, 0))]
+        return [turn for dialogue in dialogues if (turn := self._replay_stored(dialogue, 0))]
 
     def record(self, out: Draft) -> None:
         """Writes the counts, transcripts and any reason not to rank into a stage's artifact."""
@@ -189,17 +190,18 @@ class LLM:
         if self._transcriber and self._transcripts:
             out.journals.append(self._transcriber.journal.folder.name)
             out.write_json(_TRANSCRIPTS_FILE, self._transcripts)
-        out.partial |= self._cache.has_unkept
-        if reason := self.stop_counts.unranked() or (self._has_stopped and self._so_far.unranked()):
+        out.partial |= self._cache.has_unstored
+        early_reason = self._early_stop_counts.unranked() if self._has_stopped else None
+        if reason := self.stop_counts.unranked() or early_reason:
             reason += " The run stopped early." * self._has_stopped
             out.write_json(_UNRANKED_FILE, reason)
 
-    def _catch_up(self, dialogue: Dialogue, number: int) -> OpenTurn | None:
+    def _replay_stored(self, dialogue: Dialogue, number: int) -> OpenTurn | None:
         while query := self._next_query(dialogue, number):
             if not (response := self._cache.get(query)):
                 return OpenTurn(dialogue, number, query)
             self.reused += 1
-            self._hear(dialogue, query, response)
+            self._receive(dialogue, query, response)
             number += 1
         return None
 
@@ -214,10 +216,10 @@ class LLM:
         seed = self._seed(key, 0)
         return replace(query, key=key, seed=seed, dialogue=dialogue.name, choices=turn.choices)
 
-    def _hear(self, dialogue: Dialogue, query: Query, response: Response) -> None:
+    def _receive(self, dialogue: Dialogue, query: Query, response: Response) -> None:
         self.stop_counts.add(response, query.sampling.max_tokens)
-        self._so_far.add(response, query.sampling.max_tokens)
-        dialogue.hear(response)
+        self._early_stop_counts.add(response, query.sampling.max_tokens)
+        dialogue.receive(response)
 
     def _respond(
         self,
@@ -248,7 +250,7 @@ class LLM:
 
                 self._ask(ask, list(missing.values()), finished, may_stop)
         return (
-            self._cache.get(query) or self._cache.unkept(query) or _NOT_ASKED for query in queries
+            self._cache.get(query) or self._cache.unstored(query) or _NOT_ASKED for query in queries
         )
 
     def _ask(
@@ -268,12 +270,12 @@ class LLM:
         """Count only a prompt's first response, so that one hard problem cannot stop the run."""
         if may_stop and (request := query.key.partition("-")[0]) not in self._counted:
             self._counted.add(request)
-            self._so_far.add(response, query.sampling.max_tokens)
+            self._early_stop_counts.add(response, query.sampling.max_tokens)
 
     def _stop_if_cut_off(self, left: int, may_stop: bool) -> None:
         # A model in this process would lose the batch that it is writing.
         too_few = 0 if self.backend.is_server else 2 * self.settings.batch_size
-        if may_stop and left > too_few and self._so_far.is_surely_cut_off:
+        if may_stop and left > too_few and self._early_stop_counts.is_surely_cut_off:
             raise _MostlyCutOffError
 
     def _query(self, prompt: Prompt) -> Query:
@@ -296,7 +298,7 @@ class LLM:
         )
         if prompt.continuations:
             _require_text(query)
-        key = request_key(query, sampling, self._wire, self.backend)
+        key = request_key(query, sampling, self._request_settings, self.backend)
         if query.messages[-1] != messages[-1]:
             self._transcripts[key] = query.messages[-1].content
         return replace(query, key=key)
@@ -325,8 +327,8 @@ class LLM:
         extra = self.settings.extra_body
         for name, greedy in (("temperature", 0), ("top_k", 1)):
             if extra.get(name, getattr(sampling, name)) == greedy:
-                is_own = getattr(self.settings, name) is not None
-                place = "model.extra_body." if name in extra else "model." * is_own
+                is_model_setting = getattr(self.settings, name) is not None
+                place = "model.extra_body." if name in extra else "model." * is_model_setting
                 return f"{place}{name} is {greedy}"
         return None
 
@@ -360,16 +362,16 @@ class LLM:
         return self.backend.may_reason and not is_stated
 
     @cached_property
-    def _wire(self) -> dict[str, Any]:
-        return self.settings.on_the_wire()
+    def _request_settings(self) -> dict[str, Any]:
+        return self.settings.request_settings()
 
     @cached_property
-    def _so_far(self) -> StopCounts:
+    def _early_stop_counts(self) -> StopCounts:
         return StopCounts(self.backend.has_the_models_window)
 
     @cached_property
     def _cache(self) -> ResponseCache:
-        return ResponseCache(self._evaluation, self.identity, self._wire, self.backend)
+        return ResponseCache(self._evaluation, self.identity, self._request_settings, self.backend)
 
 
 def _require_text(query: Query) -> None:

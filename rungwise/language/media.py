@@ -105,7 +105,7 @@ class Media:
 
     @property
     def file_name(self) -> str:
-        """Where an artifact keeps its one copy."""
+        """The file in which an artifact stores it."""
         return f"media/{self.digest}{_SUFFIXES[self.mime_type]}"
 
     @property

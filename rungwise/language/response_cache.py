@@ -33,8 +33,10 @@ _CAP = "cap-"  # starts the key of an entry that says only that this output cap 
 _UNKNOWN_WINDOW = "@unknown"
 
 
-def request_key(query: Query, sampling: Sampling, wire: Mapping[str, Any], backend: Backend) -> str:
-    """The key that all samples of a prompt share. `wire` is `settings.on_the_wire()`."""
+def request_key(
+    query: Query, sampling: Sampling, request_settings: Mapping[str, Any], backend: Backend
+) -> str:
+    """The key that all samples of a prompt share."""
     drawn = vars(sampling) | {
         "temperature": float(sampling.temperature),
         "top_p": float(sampling.top_p),
@@ -43,7 +45,7 @@ def request_key(query: Query, sampling: Sampling, wire: Mapping[str, Any], backe
     parts = [
         [_hashed(message) for message in query.messages],
         drawn,
-        wire,
+        request_settings,
         *backend.key_parts(sampling),
     ]
     return fingerprint([*parts, query.continuations] if query.continuations else parts)
@@ -65,7 +67,7 @@ class StoredResponses:
         self._journal, self._index, self._backend = journal, JournalIndex(journal), backend
         window = backend.reported_context_tokens
         self._window = f"@{window}" if window else _UNKNOWN_WINDOW * backend.window_may_change
-        self._trusts_window = self._window != _UNKNOWN_WINDOW or not backend.can_be_asked
+        self._trusts_window = self._window != _UNKNOWN_WINDOW or not backend.is_available
         self.caps = {int(key.removeprefix(_CAP)) for key in self._index if key.startswith(_CAP)}
 
     def __bool__(self) -> bool:
@@ -111,7 +113,7 @@ class StoredResponses:
         if not self._backend.is_server:
             return True
         if response.status == "too_long":
-            fits_window = has_window or not self._window or not self._backend.can_be_asked
+            fits_window = has_window or not self._window or not self._backend.is_available
             return fits_window and not response.text.startswith("HTTP 5")
         return not _is_unfinished(response) and "reasoning_effort" not in response.refused_settings
 
@@ -123,24 +125,24 @@ class ResponseCache:
         self,
         evaluation: Evaluation[Any],
         identity: Mapping[str, Any],
-        wire: Mapping[str, Any],
+        request_settings: Mapping[str, Any],
         backend: Backend,
     ) -> None:
-        self._wire, self._backend = wire, backend
-        self._own = StoredResponses(evaluation.journal(identity), backend)
-        self._sources, self._unconfirmed = [self._own], list[StoredResponses]()
+        self._request_settings, self._backend = request_settings, backend
+        self._current = StoredResponses(evaluation.journal(identity), backend)
+        self._sources, self._unconfirmed = [self._current], list[StoredResponses]()
         self.earlier_journals: list[str] = []  # the names of those that responses come from
         if (earlier := backend.earlier_journal) and earlier != identity:
             journal = evaluation.journal(earlier)
             self._earlier_name = journal.folder.name
             self._unconfirmed += filter(None, [StoredResponses(journal, backend)])
         self._reuses_shorter_samples = True
-        self._unkept: dict[str, Response] = {}
+        self._unstored: dict[str, Response] = {}
 
     @property
-    def has_unkept(self) -> bool:
+    def has_unstored(self) -> bool:
         """Whether the next run would ask for some of these responses again."""
-        return bool(self._unkept)
+        return bool(self._unstored)
 
     def prepare_for(self, queries: Sequence[Query]) -> None:
         """Decides, from these queries, which kinds of older response may be reused."""
@@ -169,27 +171,27 @@ class ResponseCache:
                 return response
         return None
 
-    def unkept(self, query: Query) -> Response | None:
+    def unstored(self, query: Query) -> Response | None:
         """What this run got for `query`, if that is not stored."""
-        return self._unkept.get(query.key)
+        return self._unstored.get(query.key)
 
     def keep(self, query: Query, response: Response) -> Response:
         """Stores the response, and returns it as a later run would read it."""
         response = replace(response, made_at=None if response.status == "error" else round(time()))
-        is_kept = self._own.keep(query.key, response)
+        is_kept = self._current.keep(query.key, response)
         response = normalised(response, query.sampling.stop)
         if is_kept:
-            self._own.note_cap(query.sampling.max_tokens)
+            self._current.note_cap(query.sampling.max_tokens)
         else:
-            self._unkept[query.key] = response
+            self._unstored[query.key] = response
         return response
 
     def __enter__(self) -> Self:
-        self._own.__enter__()
+        self._current.__enter__()
         return self
 
     def __exit__(self, *raised: Any) -> None:
-        self._own.__exit__(*raised)
+        self._current.__exit__(*raised)
 
     def _find(
         self, stored: StoredResponses, query: Query, *, any_sample: bool = False
@@ -199,7 +201,7 @@ class ResponseCache:
         if query.sampling.temperature and not (self._reuses_shorter_samples or any_sample):
             return None
         # Whether a prompt is too long depends on the cap, so it is asked again if it can be.
-        usable = ("ok", "refused") if self._backend.can_be_asked else ("ok", "refused", "too_long")
+        usable = ("ok", "refused") if self._backend.is_available else ("ok", "refused", "too_long")
         return next((r for r in self._under_lower_caps(stored, query) if r.status in usable), None)
 
     def _under_lower_caps(self, stored: StoredResponses, query: Query) -> Iterator[Response]:
@@ -209,7 +211,7 @@ class ResponseCache:
         ):
             if cap < sampling.max_tokens:
                 lower = replace(sampling, max_tokens=cap)
-                request = request_key(query, lower, self._wire, self._backend)
+                request = request_key(query, lower, self._request_settings, self._backend)
                 if response := stored.get(f"{request}-{number}", sampling.stop):
                     yield response
 

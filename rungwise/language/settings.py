@@ -222,7 +222,7 @@ class LanguageModelSettings(Settings):
         """The settings that can change a response."""
         return self.model_dump(mode="json", exclude=_NOT_HASHED, exclude_defaults=True)
 
-    def on_the_wire(self) -> dict[str, Any]:
+    def request_settings(self) -> dict[str, Any]:
         """The settings that a response's key covers. They may hold secrets, so only hash them."""
         return {
             k: restored(v) if k in ("extra_body", "serve") else v
@@ -233,8 +233,8 @@ class LanguageModelSettings(Settings):
     def over(self, sampling: Sampling) -> Sampling:
         if self.temperature is not None and sampling.top_p_is_default:
             sampling = replace(sampling, top_p=1.0, top_p_is_default=False)
-        own = {k: value for k in _SAMPLING if (value := getattr(self, k)) is not None}
-        return replace(sampling, **own) if own else sampling
+        overrides = {k: value for k in _SAMPLING if (value := getattr(self, k)) is not None}
+        return replace(sampling, **overrides) if overrides else sampling
 
 
 def _keys(value: Any) -> Iterator[str]:

@@ -253,7 +253,7 @@ class Backend(ABC):
         return []
 
     @property
-    def can_be_asked(self) -> bool:
+    def is_available(self) -> bool:
         """False for a server that is down, whose stored responses can still be regraded."""
         return True
 

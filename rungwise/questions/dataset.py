@@ -49,7 +49,9 @@ class Dataset:
 
         for table in _TABLES:
             columns = {name: [getattr(p, name) for p in getattr(self, table)] for name in _FIELDS}
-            columns["images"] = [[_write_image(out, i) for i in own] for own in columns["images"]]
+            columns["images"] = [
+                [_write_image(out, i) for i in images] for images in columns["images"]
+            ]
             out.write_table(f"{table}.parquet", pa.table(columns))
         out.write_json(_ORIGIN_FILE, {k: v for k, v in vars(self).items() if k not in _TABLES})
 

@@ -42,8 +42,10 @@ class ProblemItem(Item):
     is_multi_select: bool  # set for the whole data set, so that the instruction reveals nothing
 
     def is_judged(self, condition_name: str | None) -> bool:
-        own = (c for c in self.conditions if c.label == condition_name)
-        return self.scorer == "judge" and not next(own).for_problem(self.problem).asks_for_letter
+        matching = (c for c in self.conditions if c.label == condition_name)
+        return (
+            self.scorer == "judge" and not next(matching).for_problem(self.problem).asks_for_letter
+        )
 
 
 def scorer_of(dataset: Dataset, settings: QuestionSettings) -> ScorerName:
@@ -194,11 +196,13 @@ def _factors(problem: Problem, has_figures: bool) -> dict[str, str]:
 
 def _prompt(item: ProblemItem, condition: Condition, settings: QuestionSettings) -> Prompt:
     problem, examples = item.problem, item.examples.before(item.problem, condition)
-    own = condition.for_problem(problem)
-    shared: dict[str, Any] = {"condition": condition.label, "data": {"condition": own}}
-    if own.by_likelihood:
-        context, continuations = _context_and_continuations(problem, own)
-        text = "\n\n".join([*(_completed_example(example, own) for example in examples), context])
+    asked_as = condition.for_problem(problem)
+    shared: dict[str, Any] = {"condition": condition.label, "data": {"condition": asked_as}}
+    if asked_as.by_likelihood:
+        context, continuations = _context_and_continuations(problem, asked_as)
+        text = "\n\n".join(
+            [*(_completed_example(example, asked_as) for example in examples), context]
+        )
         images = [image for shown in (*examples, problem) for image in shown.images]
         return Prompt(
             text, continuations=continuations, media=images, protocol="likelihood", **shared
@@ -213,7 +217,7 @@ def _prompt(item: ProblemItem, condition: Condition, settings: QuestionSettings)
             Message("assistant", worked_solution(example, condition.for_problem(example))),
         )
     ]
-    protocol = "multiple-choice" if own.asks_for_letter else "short-answer"
+    protocol = "multiple-choice" if asked_as.asks_for_letter else "short-answer"
     question = _message("user", _question(item, problem, condition, settings), problem)
     return Prompt(
         question.content,

@@ -92,7 +92,7 @@ def _ranges(values: Mapping[str, float]) -> dict[str, str]:
     part_of, members = equal_parts(counts, RUNGS), defaultdict[int, list[float]](list)
     for value, part in part_of.items():
         members[part].append(value)
-    names = {part: _span(min(own), max(own)) for part, own in members.items()}
+    names = {part: _span(min(numbers), max(numbers)) for part, numbers in members.items()}
     return {id_: names[part_of[value]] for id_, value in values.items()}
 
 

@@ -31,7 +31,7 @@ class Chat:
         sampling = Sampling(max_tokens=2 + len(self.heard))
         return Turn(Prompt(self.name, RULES, tuple(self.history), sampling), self.choices)
 
-    def hear(self, response):
+    def receive(self, response):
         self.history.append(Message("user", self.name))
         prompt = TOKENIZER.encode(RULES + "".join(text for _, text, *_ in self.history))
         self.heard.append((prompt, response))

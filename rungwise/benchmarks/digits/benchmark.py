@@ -19,7 +19,7 @@ from rungwise.core.settings import Settings
 from rungwise.core.stage import Evaluation, Stage, Step
 from rungwise.language import Attempt, Item, LanguageBenchmark, Outcome, Prompt
 from rungwise.language.stages.items import ItemPrompts
-from rungwise.language.stages.responses import Row
+from rungwise.language.stages.responses import ResponseRow
 
 _TINY = tuple(tokenizer.value for tokenizer in Tokenizer)
 _GROUPS: Mapping[str, Sequence[str]] = {"tiny": _TINY}
@@ -72,9 +72,9 @@ class Digits(LanguageBenchmark[DigitsSettings, Item]):
     def prompts(self, item: Item, settings: DigitsSettings) -> Sequence[Prompt]:
         return prompting.prompts_for(item, settings)
 
-    def own_responses(
+    def trained_responses(
         self, step: Step[DigitsSettings], asked: ItemPrompts[Item]
-    ) -> Iterable[Row] | None:
+    ) -> Iterable[ResponseRow] | None:
         if tokenizer := tokenizer_of(step.evaluation.model):
             from rungwise.benchmarks.digits.study import answers
 

@@ -18,7 +18,7 @@ from rungwise.core.store.fingerprint import fingerprint
 from rungwise.language import Item, Response
 from rungwise.language.stages import items
 from rungwise.language.stages.items import ItemPrompts
-from rungwise.language.stages.responses import Row
+from rungwise.language.stages.responses import ResponseRow
 from rungwise.training import loop
 from rungwise.training.runs import folder_of, runs_of, train_each_seed
 
@@ -75,7 +75,7 @@ def leaks(sums: TrainingSums, tested: frozenset[Sum]) -> Iterator[Finding]:
 
 def answers(
     step: Step[DigitsSettings], tokenizer: Tokenizer, asked: ItemPrompts[Item]
-) -> Iterator[Row]:
+) -> Iterator[ResponseRow]:
     step.resources.compute.limit_threads()
     ids = [item.id for item, _ in asked]
     for seed, run in runs_of(step.inputs["transformers"]).items():
@@ -84,4 +84,4 @@ def answers(
         for start in range(0, len(ids), _ANSWERS_PER_BATCH):
             some = ids[start : start + _ANSWERS_PER_BATCH]
             for id_, text in zip(some, adder.answer(list(map(sum_of, some))), strict=True):
-                yield Row(id_, None, 0, run, Response(text=text), seed)
+                yield ResponseRow(id_, None, 0, run, Response(text=text), seed)

@@ -1,4 +1,4 @@
-"""LUMINA's findings, as tests that any model's results can bear out or contradict."""
+"""LUMINA's findings, as tests that any model's results can support or contradict."""
 
 import re
 from pathlib import PurePath

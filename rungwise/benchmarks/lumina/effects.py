@@ -25,8 +25,8 @@ class OracleEffects:
         whole = trials[~trials["item"].isin(trials["item"][trials["status"] == "error"])]
         self._samples = {
             str(name): sample
-            for name, own in whole.groupby("condition")
-            if (sample := sample_of(own, SUCCESS, population))
+            for name, rows in whole.groupby("condition")
+            if (sample := sample_of(rows, SUCCESS, population))
         }
         self._weights = {o: weights for o in ORACLES if (weights := self._weights_of(o))}
         self.of = {oracle: self._contrast(weights) for oracle, weights in self._weights.items()}
@@ -80,7 +80,7 @@ def points(effect: Contrast) -> str:
 
 
 def half_horizon(ladder: Sequence[Score]) -> str:
-    """Where success first falls under half, and where the two ends of its intervals do."""
+    """The horizon at which success first falls below 50%, and the same for its two bounds."""
     horizons = [int(score.rung or 0) for score in ladder]
     middle, earliest, latest = (
         _crossing(horizons, [getattr(score, end) or 0 for score in ladder])

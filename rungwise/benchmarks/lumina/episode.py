@@ -106,11 +106,11 @@ class Episode:
             return Turn(Prompt(self.shown, self.system_prompt, tuple(self._history)), choices)
         return Turn(Prompt(self.shown, self.system_prompt, tuple(self._history), self.sampling))
 
-    def hear(self, response: Response) -> None:
+    def receive(self, response: Response) -> None:
         if response.status not in ("ok", "cut_off"):
             self.interruption = response
             return
-        action = parse_action(_whole(response), self.world.verbs)
+        action = parse_action(_without_cut_line(response), self.world.verbs)
         action, optimal = action and self.world.spelled(action), self.world.optimal_actions()
         verdict, observation = self._take(action, optimal)
         self.steps.append(
@@ -156,7 +156,7 @@ def messages_of(step: Step) -> list[Message]:
     return [Message("user", step.shown), Message("assistant", step.response.text.strip() or "…")]
 
 
-def _whole(response: Response) -> str:
+def _without_cut_line(response: Response) -> str:
     """The text without a cut-off last line, since `pop(1` may have been `pop(12)`."""
     text = response.text
     if response.status == "cut_off" and not text.rstrip(" *`.").endswith(")"):

@@ -114,8 +114,8 @@ def _protocol(
     elif llm:
         sampling = llm.sampling(first.sampling)
         yield f"Each turn was a thought and an action, requested with {sampling}."
-    if llm and (own := llm.settings.hashed()):
-        yield f"The model had its own {', '.join(own)}."
+    if llm and (overrides := llm.settings.hashed()):
+        yield f"The model had its own {', '.join(overrides)}."
 
 
 def _notes(episodes: Sequence[Episode], llm: LLM | None) -> Iterator[str]:

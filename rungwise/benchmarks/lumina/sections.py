@@ -159,8 +159,8 @@ def _first_failures(result: Result) -> Iterator[CatalogueEntry]:
 
 
 def _by_world(trials: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-    """All together first, unless there is only one."""
-    worlds = [(str(name), own) for name, own in trials.groupby("factors.world", sort=False)]
+    """The trials of each world. If there are several, all worlds together come first."""
+    worlds = [(str(name), rows) for name, rows in trials.groupby("factors.world", sort=False)]
     return [(_ALL_WORLDS, trials), *worlds] if len(worlds) > 1 else worlds
 
 

@@ -94,7 +94,7 @@ def episodes_of(tasks: Sequence[Task], settings: EpisodeSettings) -> list[Episod
 
 def played_by_the_expert(episode: Episode) -> Episode:
     while episode.turns_left:
-        episode.hear(Response(text=episode.expert_reply()))
+        episode.receive(Response(text=episode.expert_reply()))
     return episode
 
 

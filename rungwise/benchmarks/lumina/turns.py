@@ -42,7 +42,7 @@ def replayed(episodes: Sequence[Episode], artifact: Artifact) -> Sequence[Episod
     for episode in episodes:
         place = episode.task.id, episode.condition
         for response in responses[place]:
-            episode.hear(response)
+            episode.receive(response)
         if place in digests and _digest(episode) != digests[place]:
             raise NotRepeatableError(episode.world.title)
     return episodes
@@ -71,7 +71,7 @@ def preview(evaluation: Evaluation[EpisodeSettings]) -> Preview:
     if backend.cost_usd(Response(input_tokens=1, output_tokens=1)) is None:
         return Preview(summary, example)
     max_usd = sum(
-        episode.turns_left * (backend.cost_usd(_mean_fullest_turn(episode, query)) or 0)
+        episode.turns_left * (backend.cost_usd(_largest_average_turn(episode, query)) or 0)
         for episode, query in unfinished
     )
     summary += "; the cost is for every turn being taken and reaching its cap"
@@ -83,7 +83,7 @@ def _digest(episode: Episode) -> str:
     return fingerprint([[storable(step.shown), step.verdict] for step in episode.steps])
 
 
-def _mean_fullest_turn(episode: Episode, query: Query) -> Response:
+def _largest_average_turn(episode: Episode, query: Query) -> Response:
     cap = query.sampling.max_tokens
     # A turn adds a reply and an observation. A token is a character at the least.
     growth = (cap + len(episode.shown)) * episode.keeps_history
@@ -142,7 +142,7 @@ def _build(step: Step[EpisodeSettings]) -> None:
 
 def _play_at_random(episode: Episode, rng: Random) -> None:
     while episode.turns_left:
-        episode.hear(Response(text=reply_with(rng.choice(episode.world.legal_actions()))))
+        episode.receive(Response(text=reply_with(rng.choice(episode.world.legal_actions()))))
 
 
 def _write(out: Draft, episodes: Sequence[Episode]) -> None:

@@ -1,4 +1,4 @@
-"""The stage `filler`, which holds the one copy of the haystack, and the prompts cut from it."""
+"""The stage `filler`, which stores the haystack once, and the prompts that are cut from it."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 FILLER_FILE = "filler.parquet"
 USABLE = Check("filler_is_usable", "The user's file can be read, and there is enough of it.")
-_GENERATED_SENTENCES = 10_000  # some 140,000 tokens, after which the filler comes round again
+_GENERATED_SENTENCES = 10_000  # some 140,000 tokens, after which the filler repeats
 _GUESSED = (
     "The server's token counts are missing or not believable, so lengths are guessed at four "
     "bytes a token, and a prompt that the server cut would go unnoticed."

@@ -61,7 +61,7 @@ class Haystack:
     def _count_block(self, block: int) -> Sequence[float]:
         first = block * _COUNTED_PER_BATCH
         sizes = self.counter.added(self.passages[first : first + _COUNTED_PER_BATCH])
-        # A tokenizer may drop a passage whole, and the circle must still come to its length.
+        # Count at least one token, or a tokenizer that drops a passage could stall the loop.
         return [size if size > 0 else 1 for size in sizes]
 
     def _shortened(self, passage: str, tokens: float) -> tuple[str, float]:

@@ -56,7 +56,7 @@ def _build(step: Step[NeedleSettings]) -> None:
     if llm := _measured_model(step.evaluation):
         step.journal(llm.identity)
         documents = list(islice(_documents(step, llm), step.settings.loss_documents))
-        # Generated sentences have no order to lose.
+        # Generated sentences are in random order already, so they need no shuffled control.
         controls = documents if step.evaluation.request.source else []
         shuffled = [Random(0).sample(passages, len(passages)) for passages in controls]
         losses = _measure(llm, documents, shuffled)

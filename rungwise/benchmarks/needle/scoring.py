@@ -20,7 +20,7 @@ _MIN_DIGITS = 5  # shorter numbers count the lines of a list, and are not offere
 
 def score_reply(spec: PromptSpec, reply: str, depths: Sequence[int]) -> Outcome:
     if spec.task == "coreference":
-        return _of_copy(reply, *spec.expected)
+        return _score_copy(reply, *spec.expected)
     numbers = dict.fromkeys(number.replace(",", "") for number in _NUMBER.findall(reply))
     if spec.task == "no-needle":
         return Outcome({ACCURACY.name: bool(reply.strip()) and not numbers}, " ".join(numbers))
@@ -40,7 +40,7 @@ def found_at(depth: int | str) -> str:
     return f"found_at_{depth}"
 
 
-def _of_copy(reply: str, prefix: str, wanted: str, twin: str) -> Outcome:
+def _score_copy(reply: str, prefix: str, wanted: str, twin: str) -> Outcome:
     reply = reply.strip()
     copy = reply.removeprefix(prefix).strip()
     to_wanted, to_twin = _similarity(copy, wanted), _similarity(copy, twin)

@@ -26,7 +26,7 @@ def sections(results: Sequence[Result]) -> list[Section]:
         "By length and depth": _heat_maps(models),
         "Controls": _controls(models),
         "Loss against position": _losses(models),
-        "Lengths as counted": _counted(models),
+        "Lengths as counted": _counted_lengths(models),
     }
     return nonempty_sections(found) if models else []
 
@@ -35,14 +35,16 @@ def _unit(result: Result) -> str:
     return unit_of(result.settings.get("modality", "text"))
 
 
-def _of(result: Result, task: str) -> pd.DataFrame:
+def _trials_of(result: Result, task: str) -> pd.DataFrame:
     return result.trials[result.trials["condition"] == task]
 
 
 def _ladder(result: Result, task: str) -> list[Score]:
-    """Up to the first length that has only errors, which say nothing of the model."""
-    own = (s for s in result.scores if (s.condition, s.metric) == (task, ACCURACY.name) and s.rung)
-    return list(takewhile(lambda score: score.score is not None, own))
+    """The scores by length, up to the first length that has only errors."""
+    scores = (
+        s for s in result.scores if (s.condition, s.metric) == (task, ACCURACY.name) and s.rung
+    )
+    return list(takewhile(lambda score: score.score is not None, scores))
 
 
 def _effective_lengths(models: Sequence[Result]) -> Iterator[Block]:
@@ -72,7 +74,7 @@ def _length(tokens: int | None, ladder: Sequence[Score]) -> str:
 
 def _heat_maps(models: Sequence[Result]) -> Iterator[Block]:
     for result, task in ((result, task) for result in models for task in _SCORES):
-        trials = _of(result, task)
+        trials = _trials_of(result, task)
         lengths, depths = rungs_in_order(trials), sorted(set(result.settings["depths"]))
         cells = {
             depth: [_cell(trials[trials["rung"] == length], task, depth) for length in lengths]
@@ -111,10 +113,12 @@ def _controls(models: Sequence[Result]) -> Iterator[Block]:
         "coreference: what that would score": ("coreference", TWIN_FLOOR),
     }
     scores = {
-        name: [estimate(_of(result, task), metric, result.scope.population) for result in models]
+        name: [
+            estimate(_trials_of(result, task), metric, result.scope.population) for result in models
+        ]
         for name, (task, metric) in controls.items()
     }
-    if rows := [[name, *map(with_interval, own)] for name, own in scores.items() if any(own)]:
+    if rows := [[name, *map(with_interval, row)] for name, row in scores.items() if any(row)]:
         yield Table(
             columns=["control", *(result.model.label for result in models)],
             rows=rows,
@@ -154,17 +158,21 @@ def _line(label: str, xs: Sequence[int], ys: Sequence[float], *, muted: bool = F
     return Series(label=label, points=points, muted=muted)
 
 
-def _counted(models: Sequence[Result]) -> Iterator[Block]:
+def _counted_lengths(models: Sequence[Result]) -> Iterator[Block]:
     ranges = {}
     for result in (result for result in models if "usage.input_tokens" in result.trials):
         read = result.trials[result.trials["status"] != "too_long"]
         counts = read.dropna(subset="usage.input_tokens").groupby("rung")["usage.input_tokens"]
         ranges[result.model.label] = {
-            int(str(length)): f"{own.min():,.0f} to {own.max():,.0f}" for length, own in counts
+            int(str(length)): f"{tokens.min():,.0f} to {tokens.max():,.0f}"
+            for length, tokens in counts
         }
-    if lengths := sorted({length for own in ranges.values() for length in own}):
+    if lengths := sorted({length for by_length in ranges.values() for length in by_length}):
         yield Table(
             columns=["length", *ranges],
-            rows=[[length, *(own.get(length) for own in ranges.values())] for length in lengths],
+            rows=[
+                [length, *(by_length.get(length) for by_length in ranges.values())]
+                for length in lengths
+            ],
             caption="The input tokens of the prompts, as each model counted them.",
         )

@@ -47,7 +47,7 @@ _LIKE_A_TABLE = re.compile(
 
 
 @dataclass
-class UsersText:
+class TextFiller:
     documents: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
@@ -75,8 +75,8 @@ def is_prose(path: Path) -> bool:
     return bool(start.strip()) and not _LIKE_A_TABLE.search(start)
 
 
-def read_text(path: Path, settings: NeedleSettings) -> UsersText:
-    text, chars = UsersText(), 0
+def read_text(path: Path, settings: NeedleSettings) -> TextFiller:
+    text, chars = TextFiller(), 0
     for file in files_of(path, text.findings):
         try:
             found, notes = _documents_in(file, settings)
@@ -90,9 +90,9 @@ def read_text(path: Path, settings: NeedleSettings) -> UsersText:
             raise InputError(path, _TOO_LONG)
         text.findings += (Finding("warning", "encoding", str(file), note) for note in notes)
         for where, document in found:
-            text.documents += filter(None, [_tidied(document)])
-            text.findings += _clashes(where, document)
-    text.findings += _shortness(path, sum(map(len, text.documents)), max(settings.lengths))
+            text.documents += filter(None, [_normalised(document)])
+            text.findings += _prompt_collisions(where, document)
+    text.findings += _length_findings(path, sum(map(len, text.documents)), max(settings.lengths))
     return text
 
 
@@ -142,20 +142,20 @@ def _documents_in(
     return [(str(file), text)], encoding_notes(text, encoding)
 
 
-def _tidied(document: str) -> str:
+def _normalised(document: str) -> str:
     """With Unicode and white space normalised."""
     lines = unicodedata.normalize("NFC", storable(document)).replace("\xa0", " ").split("\n")
     return re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in lines)).strip()
 
 
-def _clashes(where: str, document: str) -> Iterator[Finding]:
+def _prompt_collisions(where: str, document: str) -> Iterator[Finding]:
     if clash := re.search(r"magic number|</context>", document, re.IGNORECASE):
         line = document.count("\n", 0, clash.start()) + 1
         message = f"it says '{clash[0]}', as the prompt does, which may mislead the model."
         yield Finding("warning", "like-the-prompt", f"{where}, line {line}", message)
 
 
-def _shortness(path: Path, chars: int, longest_tokens: int) -> Iterator[Finding]:
+def _length_findings(path: Path, chars: int, longest_tokens: int) -> Iterator[Finding]:
     if chars < _MIN_CHARS:
         message = f"it has {chars} characters of text, and filler needs at least {_MIN_CHARS}."
         yield Finding("error", "too-little-text", str(path), message)

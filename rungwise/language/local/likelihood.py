@@ -79,13 +79,15 @@ def reply_logprobs(
         ]
         for ranking in rankings
     ]
-    nodes = list(dict.fromkeys(node for own in paths for path in own for node, _ in path))
+    nodes = list(dict.fromkeys(node for choices in paths for path in choices for node, _ in path))
     after = dict(zip(nodes, _normalised(prefixes.logits_after(nodes)).cpu().numpy(), strict=True))
-    return [[sum(float(after[node][t]) for node, t in path) for path in own] for own in paths]
+    return [
+        [sum(float(after[node][t]) for node, t in path) for path in choices] for choices in paths
+    ]
 
 
 def _last_logprobs(model: Any, tokens: tuple[int, ...], count: int) -> torch.Tensor:
-    """Of what follows each of the last `count` tokens: (count, vocabulary)."""
+    """Next-token log-probabilities at the last `count` positions: (count, vocabulary)."""
     forget_lengths(model)
     can_trim = "logits_to_keep" in signature(model.forward).parameters
     options = {"logits_to_keep": count} if can_trim else {}

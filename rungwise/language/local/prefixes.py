@@ -32,7 +32,7 @@ class Node:
     slot: int | None = None  # None until it is read
 
     def lineage(self) -> Iterator["Node"]:
-        """Itself, and then its ancestors back to the first token."""
+        """This node, then its ancestors back to the first token."""
         node = self
         while node.parent:
             yield node

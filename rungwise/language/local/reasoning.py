@@ -1,4 +1,4 @@
-"""Where a model's reasoning ends and its answer begins.
+"""Separates a model's reasoning from its answer.
 
 Many models mark that with special tokens, so a response is split before those are stripped:
 

@@ -47,7 +47,9 @@ class TokenSampler:
         ):
             if not generation.done:
                 greedy = generation.query.sampling.temperature == 0
-                generation.written.append(token if greedy else _drawn(its_logits, generation))
+                generation.written.append(
+                    token if greedy else _sample_token(its_logits, generation)
+                )
                 self._finish_if_due(generation)
 
     def _finish_if_due(self, generation: Generation) -> None:
@@ -82,7 +84,7 @@ class TokenSampler:
         return any(text in answer for text in stop)
 
 
-def _drawn(logits: torch.Tensor, generation: Generation) -> int:
+def _sample_token(logits: torch.Tensor, generation: Generation) -> int:
     """Sample a token with the generation's own seed, so that the batch does not affect it."""
     sampling = generation.query.sampling
     chances = ((logits - logits.max()) / sampling.temperature).softmax(dim=0)

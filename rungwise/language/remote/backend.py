@@ -79,7 +79,7 @@ class ServerBackend(Backend):
         return stated.model_copy(update={"revision": self._revision(self._series.name)})
 
     @property
-    def can_be_asked(self) -> bool:
+    def is_available(self) -> bool:
         return bool(self.identity) and not self._unavailable
 
     @property
@@ -91,21 +91,25 @@ class ServerBackend(Backend):
         series, revision = self._series, self.identity.revision
         if not series or revision == without_series(revision):
             return True
-        if self._keeps_labels_apart and not series.includes_earlier and self._earlier_is_anothers():
+        if (
+            self._keeps_labels_apart
+            and not series.includes_earlier
+            and self._earlier_journal_has_another_label()
+        ):
             return False
         if self._evaluation.dry_run:
             return True
-        if not self.can_be_asked:
+        if not self.is_available:
             return series.includes_earlier and revision == self._revision(series.name)
-        telling = [
+        informative = [
             (query, response)
             for query, response in earlier
             if response.status in ("ok", "cut_off") and (self._trusts_names or is_greedy(query))
         ]
-        return series.includes(telling) if telling else None
+        return series.includes(informative) if informative else None
 
     def generate(self, queries: Sequence[Query], finished: Finished) -> None:
-        if not self.can_be_asked and self._unavailable:
+        if not self.is_available and self._unavailable:
             raise self._unavailable
         kinds = {media.kind for query in queries for media in query.media}
         for kind in sorted(kinds - self._tested_media):
@@ -170,7 +174,7 @@ class ServerBackend(Backend):
     def _series(self) -> Series | None:
         if self._report.is_proof:
             return None
-        owner = [self.origin, self._report.identity.revision, self._settings.on_the_wire()]
+        owner = [self.origin, self._report.identity.revision, self._settings.request_settings()]
         owner += [self._label] * self._keeps_labels_apart
         return Series(
             self._resources.store,
@@ -183,7 +187,7 @@ class ServerBackend(Backend):
     def _revision(self, series_name: str) -> str:
         return "+".join(filter(None, [self._report.identity.revision, series_name]))
 
-    def _earlier_is_anothers(self) -> bool:
+    def _earlier_journal_has_another_label(self) -> bool:
         """Whether only other labels have results from the journal that release 0.1 kept."""
         store, earlier = self._resources.store, without_series(self.identity.revision)
         labels = {
@@ -231,15 +235,15 @@ class ServerBackend(Backend):
     def _as_last_evaluated(self) -> ModelIdentity:
         """The identity in this label's last result, so that its responses can be regraded."""
         stated, model = self._report.identity, self._evaluation.model
-        own = [
+        results = [
             result
             for result in current_results(self._resources.store)
             if (result.model.label, result.model.spec) == (model.label, model.spec)
             and result.model_identity.facts.get("endpoint") == stated.facts.get("endpoint")
         ]
-        if not own:
+        if not results:
             return stated.model_copy(update={"revision": "unknown"})
-        last = max(own, key=lambda result: result.finished_at).model_identity
+        last = max(results, key=lambda result: result.finished_at).model_identity
         caveat = (
             f"The server could not be asked, so these are the weights that {model.label} last had."
         )
@@ -266,7 +270,7 @@ class RemoteBackend(ServerBackend):
             raise UsageError(f"model.api: only openai: models take `{provider.settings.api}`.")
         super().__init__(provider.settings, evaluation)
         self._provider, self._budget, self._prices = provider, budget, Prices(provider)
-        self._trusts_names = provider.is_vendors_own
+        self._trusts_names = provider.is_vendor_api
         self.billed_image_tokens = self._prices.image_tokens
 
     @property
@@ -275,7 +279,7 @@ class RemoteBackend(ServerBackend):
 
     @property
     def window_may_change(self) -> bool:
-        return not self._provider.is_vendors_own
+        return not self._provider.is_vendor_api
 
     @property
     def has_the_models_window(self) -> bool:
@@ -351,7 +355,7 @@ def sampling_parts(sampling: Sampling) -> list[str]:
 
 
 def shown(provider: Provider, limits: Limits, query: Query) -> str:
-    cap, refused = limits.first_cap(query).tokens, provider.never_taken
+    cap, refused = limits.first_cap(query).tokens, provider.unsupported_settings
     address = provider.address(provider.path(stream=provider.streams(cap, refused)))
     body = provider.body(query, cap, refused, to_show=True)
     text = json.dumps(body, indent=2, ensure_ascii=False)

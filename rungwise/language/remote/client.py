@@ -30,7 +30,7 @@ _MIN_TOKENS_PER_WORD = 0.7
 _SMALLEST_WINDOW_TOKENS = 1000
 _MIN_DETECTABLE_CAP = 100  # a response may well end by itself just at a lower one
 _WINDOW_REASONS = ("model_length", "model_context_window_exceeded")
-# After these the model may have worked to the end, behind a gateway that gave up on it.
+# These may be billed: a gateway can time out while the model finishes the response.
 _BILLED_STATUSES = (200, 408, 504, 524)
 
 
@@ -61,7 +61,7 @@ class Client:
         self.endpoint = provider.endpoint()
         self.answered = 0
         self.has_lost_the_server = False  # as when it is restarted, perhaps with other weights
-        self._refused = provider.never_taken
+        self._refused = provider.unsupported_settings
         self._not_before = 0.0
 
     def ask(self, query: Query, stopping: threading.Event) -> Response:
@@ -70,7 +70,7 @@ class Client:
             while (wait_s := self._not_before - time.monotonic()) > 0:
                 _sleep(wait_s, stopping)
             answered_before, provider = self.answered, self.provider
-            refused = self._refused | provider.never_taken
+            refused = self._refused | provider.unsupported_settings
             outcome = self._try(provider, query, cap, refused, stopping)
             if isinstance(outcome, Response):
                 self.answered += 1
@@ -246,7 +246,7 @@ class Client:
 
     def _max_tries(self, failure: _Failure) -> int:
         retries = self._settings.retries
-        # A server that was there may be restarting. One that never was is a wrong address.
+        # A server that has replied before may be restarting. Otherwise the address is wrong.
         if not failure.connected and not self.answered:
             return min(retries, 1)
         return retries + _EXTRA_TRIES_WHEN_LIMITED * (failure.kind is ErrorKind.RATE_LIMIT)

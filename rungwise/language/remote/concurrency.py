@@ -59,7 +59,7 @@ class Concurrency:
         with self._room:
             self._in_flight -= 1
             if rejected:
-                # Of a burst, what the server accepted is still in flight.
+                # The requests still in flight are those that the server accepted.
                 self.limit = min(self.limit, max(self._in_flight, ticket.limit // 2, 1))
                 self._growth = _STEP_AFTER_REJECTION
                 self._held_until = self._served + _ROUNDS_TO_HOLD * self.limit

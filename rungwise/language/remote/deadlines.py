@@ -78,6 +78,6 @@ class Deadlines:
                     self._restart_if_queued(clock)
                     if now > clock.due:
                         clock.has_expired = True
-                        # Beneath any TLS, which is not safe to touch from a second thread.
+                        # Use the raw socket, since the TLS layer is not thread-safe.
                         with suppress(OSError):
                             socket.socket.shutdown(clock.connection, socket.SHUT_RDWR)

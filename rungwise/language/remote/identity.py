@@ -74,7 +74,7 @@ def report_of(provider: Provider, store: Store) -> Report:
                 )
     declared, reported = provider.settings.revision, known["reported"]
     revision = "+".join(filter(None, [declared, reported and fingerprint(reported)])) or None
-    is_pinned = provider.is_vendors_own and _DATED_NAME.search(reported.get("id", provider.name))
+    is_pinned = provider.is_vendor_api and _DATED_NAME.search(reported.get("id", provider.name))
     has_digest = not unavailable and any(map(_PROVES_WEIGHTS.fullmatch, reported))
     facts = {"endpoint": provider.address(), **reported, **known["facts"]}
     if facts.get("software") == "ollama":
@@ -126,7 +126,7 @@ def _description(provider: Provider) -> Json:
         may_be_ollama = provider.vendor == "openai" and description.keys() <= _OLLAMAS_FIELDS
     except (LookupError, TypeError, AttributeError):
         raise NoReplyError("the reply is no list of models", connected=True) from None
-    if may_be_ollama and not provider.is_vendors_own:
+    if may_be_ollama and not provider.is_vendor_api:
         return {**description, **_from_ollama(Ollama(provider.name, provider.settings))}
     return description
 

@@ -64,7 +64,7 @@ class Ollama(OpenAI):
             body["think"] = False if effort == "none" else effort
         return body | {"stream": True, "options": _NEUTRAL | options | {"num_predict": cap}}
 
-    def _own_fields(self, cap: int, refused: Collection[str]) -> dict[str, Any]:
+    def _default_fields(self, cap: int, refused: Collection[str]) -> dict[str, Any]:
         return {}
 
     def _placed(self, extra_body: Json) -> Json:

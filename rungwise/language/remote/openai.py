@@ -57,13 +57,13 @@ class OpenAI(Provider):
                 for m in query.messages
             ]
         body[self._cap_name(refused)] = cap
-        return body | self._own_fields(cap, refused) | self._sampling(query, refused)
+        return body | self._default_fields(cap, refused) | self._sampling(query, refused)
 
     def refusals(self, error: str, query: Query, refused: Collection[str]) -> list[str]:
         names_both = "max_tokens" in error and "max_completion_tokens" in error
         if names_both and "support" in error and _OTHER_CAP_NAME not in refused:
             return [_OTHER_CAP_NAME]
-        ours = self._own_fields(query.sampling.max_tokens, refused).keys() - {"stream"}
+        ours = self._default_fields(query.sampling.max_tokens, refused).keys() - {"stream"}
         named = [name for name in ours - self._sampling(query, ()).keys() if name in error]
         return named or super().refusals(error, query, refused)
 
@@ -98,7 +98,7 @@ class OpenAI(Provider):
             "charged_usd": float(cost) if isinstance(cost, int | float) and cost >= 0 else None,
         }
 
-    def _own_fields(self, cap: int, refused: Collection[str]) -> dict[str, Any]:
+    def _default_fields(self, cap: int, refused: Collection[str]) -> dict[str, Any]:
         """Fields that nobody asked for, which are dropped in silence if the server rejects them."""
         fields: dict[str, Any] = {}
         if self.streams(cap, refused):
@@ -109,7 +109,7 @@ class OpenAI(Provider):
 
     def _cap_name(self, refused: Collection[str]) -> str:
         # OpenAI's newer models refuse `max_tokens`, and some servers ignore the newer name.
-        newer = self.is_vendors_own or _OTHER_CAP_NAME in refused
+        newer = self.is_vendor_api or _OTHER_CAP_NAME in refused
         is_chat = self.settings.api != "completion"
         usual = "max_completion_tokens" if newer and is_chat else "max_tokens"
         return self.settings.max_tokens_name or usual
@@ -136,7 +136,7 @@ class OpenAIResponses(OpenAI):
         wanted = self._sampling(query, refused)
         if effort := wanted.pop("reasoning_effort", None):
             wanted["reasoning"] = {"effort": effort}
-        return body | self._own_fields(cap, refused) | wanted
+        return body | self._default_fields(cap, refused) | wanted
 
     def read(self, event: Json, received: Received) -> None:
         """Read only the last event of a stream, which repeats the whole response."""
@@ -167,9 +167,9 @@ class OpenAIResponses(OpenAI):
             "reasoning_tokens": count(usage.get("output_tokens_details"), "reasoning_tokens"),
         }
 
-    def _own_fields(self, cap: int, refused: Collection[str]) -> dict[str, Any]:
+    def _default_fields(self, cap: int, refused: Collection[str]) -> dict[str, Any]:
         # By default this API keeps what it was sent, which chat completions do not.
-        fields = super()._own_fields(cap, refused) | {"store": False}
+        fields = super()._default_fields(cap, refused) | {"store": False}
         return {k: v for k, v in fields.items() if k != "stream_options" and k not in refused}
 
 

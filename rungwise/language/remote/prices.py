@@ -11,7 +11,7 @@ from rungwise.language.remote.caps import Cap
 from rungwise.language.remote.provider import Provider
 from rungwise.language.types import Query, Response
 
-# To make images cost what they do on gpt-4o, this model bills a base and up to eight dear tiles.
+# gpt-4o-mini bills an image at about 33 times gpt-4o's tokens: a base, and up to eight tiles.
 _GPT_4O_MINI_IMAGE_TOKENS = 2833 + 8 * 5667
 
 
@@ -47,7 +47,7 @@ class Prices:
         from genai_prices import Usage, calc_price
 
         audio = response.input_audio_tokens
-        # How much of the audio was cached is not recorded. The least that it can be costs the most.
+        # The cached share of the audio is not recorded, so assume the lowest, which costs most.
         others = (response.input_tokens or 0) - (response.cache_read_tokens or 0)
         try:
             usage = Usage(

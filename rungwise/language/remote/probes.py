@@ -22,7 +22,7 @@ MAX_PROMPT_CHARS = 20_000
 _DRAWS = 3
 _TOLERATED_SHARE = 0.25
 _ENOUGH_IF_DETERMINISTIC = 2
-_OPENING_WORDS, _TELLING_WORDS = 24, 4
+_OPENING_WORDS, _MIN_AGREED_WORDS = 24, 4
 _WORD, _NUMBER = re.compile(r"\w{1,12}|\S"), re.compile(r"\d+")
 _CHOICE, _CHOICE_CHARS = re.compile(r"\b(?:[A-HJ]|(?i:yes|no|true|false))\b"), 40  # at the end
 # A longer response drifts by itself, and ends on another number, often enough to count for half.
@@ -56,7 +56,7 @@ class Summary(NamedTuple):
 @dataclass(frozen=True)
 class Probe:
     query: Query
-    gist: Summary
+    gist: Summary  # of the stored response
     is_short: bool
     is_greedy: bool  # False if the model refuses a temperature, so that its wording varies
 
@@ -100,7 +100,7 @@ class Probe:
         if self.gist.answer and len(answers) == 1 and answers != {None}:
             return 0 if self.gist.answer in answers else 1 if self.is_short else 0.5
         is_all_of_it = agreed == len(self.gist.opening) and any(self.gist.opening)
-        return 0 if agreed >= _TELLING_WORDS or is_all_of_it else None
+        return 0 if agreed >= _MIN_AGREED_WORDS or is_all_of_it else None
 
 
 def is_greedy(query: Query) -> bool:
@@ -144,10 +144,10 @@ def verdict_of(probes: Sequence[Probe], ask: Ask, *, trusts_names: bool) -> Verd
     evidence = _evidence(probes[:FIRST_PROBES], ask)
     if len(set(evidence)) > 1:
         evidence += _evidence(probes[FIRST_PROBES:], ask)
-    telling = [weight for weight in evidence if weight is not None]
-    if not telling or len(telling) < len(evidence) / 2:
+    informative = [weight for weight in evidence if weight is not None]
+    if not informative or len(informative) < len(evidence) / 2:
         return "unclear"
-    if sum(telling) > _TOLERATED_SHARE * len(telling):
+    if sum(informative) > _TOLERATED_SHARE * len(informative):
         return "changed"
     others = [probe for probe, weight in zip(probes, evidence, strict=False) if not weight]
     are_enough = len(evidence) - len(others) >= _ENOUGH_IF_DETERMINISTIC
@@ -162,8 +162,8 @@ def _are_repeated_exactly(probes: Sequence[Probe], ask: Ask) -> bool:
     )
 
 
-def _shared_words(gists: Sequence[Summary]) -> int:
-    columns = zip(*(gist.opening for gist in gists), strict=False)
+def _shared_words(summaries: Sequence[Summary]) -> int:
+    columns = zip(*(gist.opening for gist in summaries), strict=False)
     return len(list(takewhile(lambda words: len(set(words)) == 1, columns)))
 
 

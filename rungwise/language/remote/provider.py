@@ -74,12 +74,12 @@ class Provider(ABC):
         self._parts = parts = urlsplit(self.url)
         vendors_host = urlsplit(self.default_url).hostname
         is_vendors_host = f".{parts.hostname}".endswith(f".{vendors_host}")
-        self.is_vendors_own = is_vendors_host and parts.scheme == "https"
+        self.is_vendor_api = is_vendors_host and parts.scheme == "https"
         self.is_on_this_machine = is_on_this_machine(parts)
         envs = [settings.api_key_env] if settings.api_key_env else self.key_envs
         self.key_env = next((env for env in envs if os.environ.get(env)), envs[0])
         # A vendor's key goes to no other server, unless `api_key_env` names it.
-        self.takes_a_key = self.is_vendors_own or settings.api_key_env is not None
+        self.takes_a_key = self.is_vendor_api or settings.api_key_env is not None
         self.key = os.environ.get(self.key_env, "").strip() if self.takes_a_key else ""
         if not (self.key.isascii() and self.key.isprintable()):
             raise UsageError(f"{self.key_env} holds characters that no key has. Set it again.")
@@ -147,7 +147,7 @@ class Provider(ABC):
         return self.vendor == "openai" and is_private
 
     @property
-    def never_taken(self) -> frozenset[str]:
+    def unsupported_settings(self) -> frozenset[str]:
         """The settings that this API has no place for."""
         return frozenset(_SETTINGS) - self.wire_names.keys()
 

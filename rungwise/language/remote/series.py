@@ -80,7 +80,7 @@ class Series:
     def offer(self, query: Query, response: Response) -> None:
         """Keeps the query as a probe, if more probes are needed."""
         is_wanted = len(self._probes) < MAX_PROBES and response.status in ("ok", "cut_off")
-        # A reply to a prompt that is only counted says little, but more than no probe at all.
+        # A prompt sent only to count tokens is a weak probe, but better than none.
         if is_wanted and (suits_a_probe(query) or (query.is_only_counted and not self._probes)):
             self._probes.append(Probe.of(query, response, self._least_cap))
             if len(self._probes) in (1, FIRST_PROBES):  # in case the run is killed

@@ -76,7 +76,7 @@ class _Workers:
         self._changed.set()
 
     def _next_after(self, query: Query, response: Response, answered_before: int) -> Query | None:
-        """None ends this worker."""
+        """The worker's next query, or None if it should exit."""
         following = None if self._has_returned else self._finished(query, response)
         if following:  # a dialogue goes on at once, while the server still has its prefix
             self._waiting.appendleft(following)

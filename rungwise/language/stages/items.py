@@ -51,7 +51,7 @@ def read(artifact: Artifact) -> list[Item]:
     return [Item(**row) for row in artifact.read_json(ITEMS_FILE)]
 
 
-def own_identity(
+def benchmark_identity(
     benchmark: "LanguageBenchmark[S, Any]", evaluation: Evaluation[S]
 ) -> dict[str, Any]:
     return {

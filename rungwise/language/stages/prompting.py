@@ -15,7 +15,7 @@ _CHARS_PER_BATCH = 2**27  # some thirty prompts of a million tokens
 _END_CHARS = 10_000
 
 
-class _Question(NamedTuple):
+class _Request(NamedTuple):
     item: str
     prompt: Prompt
     sample: int
@@ -70,16 +70,16 @@ def both_ends(text: str) -> str:
 
 def _batches(
     llm: LLM, builder: PromptBuilder[ItemT], asked: ItemPrompts[ItemT]
-) -> Iterator[list[_Question]]:
-    batch, chars = list[_Question](), 0
-    for item, recipes in asked:
-        for recipe in recipes:
+) -> Iterator[list[_Request]]:
+    batch, chars = list[_Request](), 0
+    for item, outlines in asked:
+        for outline in outlines:
             if chars > _CHARS_PER_BATCH:
                 yield batch
                 batch, chars = [], 0
-            prompt = builder.build(item, recipe)
+            prompt = builder.build(item, outline)
             queries = llm.queries(prompt)
-            batch += [_Question(item.id, prompt, n, query) for n, query in enumerate(queries)]
+            batch += [_Request(item.id, prompt, n, query) for n, query in enumerate(queries)]
             chars += len(prompt.text)
     yield batch
 

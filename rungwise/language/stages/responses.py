@@ -20,7 +20,7 @@ from rungwise.language.corrections import corrected_items, gold_corrections
 from rungwise.language.items import ItemT
 from rungwise.language.models import llm_of
 from rungwise.language.recorded import RecordedResponses
-from rungwise.language.stages.items import ItemPrompts, limited, own_identity, with_prompts
+from rungwise.language.stages.items import ItemPrompts, benchmark_identity, limited, with_prompts
 from rungwise.language.stages.prompting import answered, preview_of
 from rungwise.language.types import Response, UnsupportedMediaError
 
@@ -36,7 +36,9 @@ _CHARS_PER_BATCH = 2**22
 _PLACE = ("item", "condition", "sample", "record")
 
 
-class Row(NamedTuple):
+class ResponseRow(NamedTuple):
+    """One stored response, with the item, condition and sample that it answers."""
+
     item: str
     condition: str | None
     sample: int
@@ -55,7 +57,7 @@ def stage(benchmark: "LanguageBenchmark[S, Any]", needs: Sequence[str]) -> Stage
                 model = {**model, "golds": fingerprint(golds)}
             model |= {k: v for k, v in evaluation.model.settings.items() if k == "encoding"}
         return {
-            **own_identity(benchmark, evaluation),
+            **benchmark_identity(benchmark, evaluation),
             "model": model,
             "limit": evaluation.request.limit,
             "draw": code_digest("rungwise.core.sampling"),
@@ -67,15 +69,15 @@ def stage(benchmark: "LanguageBenchmark[S, Any]", needs: Sequence[str]) -> Stage
         items = benchmark.read_items(step.inputs[needs[0]], step.settings)
         everything = with_prompts(benchmark, items, step.settings)
         asked = limited(everything, evaluation.request.limit)
-        rows: Iterable[Row]
+        rows: Iterable[ResponseRow]
         if llm := llm_of(evaluation):
             step.journal(llm.identity)
             builder = benchmark.prompt_builder(evaluation, step.inputs)
-            rows = starmap(Row, answered(llm, builder, asked))
+            rows = starmap(ResponseRow, answered(llm, builder, asked))
         elif evaluation.model.is_reference:
             rows = _from_reference(benchmark, evaluation, asked, everything)
-        elif (own_rows := benchmark.own_responses(step, asked)) is not None:
-            rows = own_rows
+        elif (trained := benchmark.trained_responses(step, asked)) is not None:
+            rows = trained
         else:
             file, encoding = Path(evaluation.model.name), evaluation.model.settings.get("encoding")
             recorded = RecordedResponses(file, items, everything, encoding)
@@ -110,8 +112,8 @@ def preview(benchmark: "LanguageBenchmark[S, Any]", evaluation: Evaluation[S]) -
         return preview_of(llm, benchmark.prompt_builder(evaluation, None), asked)
 
 
-def read(artifact: Artifact) -> Iterator[Row]:
-    """The rows in order, of which only one of `_pieces` is in memory at a time."""
+def read(artifact: Artifact) -> Iterator[ResponseRow]:
+    """The rows in order. Only one batch is in memory at a time."""
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(artifact.path(RESPONSES_FILE)) as file:
@@ -119,7 +121,7 @@ def read(artifact: Artifact) -> Iterator[Row]:
             for cells in file.read_row_group(group, use_threads=False).to_pylist():
                 item, condition, sample, record = (cells.pop(name) for name in _PLACE)
                 train_seed = cells.pop("train_seed", None)
-                yield Row(item, condition, sample, record, Response(**cells), train_seed)
+                yield ResponseRow(item, condition, sample, record, Response(**cells), train_seed)
 
 
 @contextmanager
@@ -137,7 +139,7 @@ def _from_reference(
     evaluation: Evaluation[S],
     asked: ItemPrompts[ItemT],
     everything: ItemPrompts[ItemT],
-) -> Iterator[Row]:
+) -> Iterator[ResponseRow]:
     items = [item for item, _ in everything]
     corrected = {
         id_: new for id_, (new, _) in corrected_items(benchmark, evaluation, items).items()
@@ -150,24 +152,24 @@ def _from_reference(
                 else:
                     seed = seed_from(item.id, prompt.condition, sample, evaluation.request.epoch)
                     text = benchmark.random_reply(item, prompt, items, random.Random(seed))
-                yield Row(item.id, prompt.condition, sample, "", Response(text=text))
+                yield ResponseRow(item.id, prompt.condition, sample, "", Response(text=text))
 
 
-def _from_file(recorded: RecordedResponses, asked: ItemPrompts[ItemT]) -> Iterator[Row]:
+def _from_file(recorded: RecordedResponses, asked: ItemPrompts[ItemT]) -> Iterator[ResponseRow]:
     for item, prompts in asked:
         for prompt in prompts:
             for sample, (place, response) in enumerate(recorded.to(item, prompt)):
-                yield Row(item.id, prompt.condition, sample, place, response)
+                yield ResponseRow(item.id, prompt.condition, sample, place, response)
 
 
-def _write(out: Draft, rows: Iterable[Row]) -> Counter[str]:
+def _write(out: Draft, rows: Iterable[ResponseRow]) -> Counter[str]:
     """Keeps only a few rows in memory. Returns how often each error occurred."""
     import pyarrow as pa
 
     schema, preview, times = _schema(), list[dict[str, Any]](), set[float]()
     totals, error_causes = Counter[str](responses=0), Counter[str]()
 
-    def counted(row: Row) -> dict[str, Any]:
+    def counted(row: ResponseRow) -> dict[str, Any]:
         response, cells = row.response, _cells(row)
         totals["responses"] += 1
         totals[response.status] += 1
@@ -182,7 +184,7 @@ def _write(out: Draft, rows: Iterable[Row]) -> Counter[str]:
             preview.append({"item": cells["item"], "status": response.status, "text": text})
         return cells
 
-    tables = (pa.Table.from_pylist(list(map(counted, piece)), schema) for piece in _pieces(rows))
+    tables = (pa.Table.from_pylist(list(map(counted, batch)), schema) for batch in _batches(rows))
     out.write_tables(RESPONSES_FILE, tables, schema)
     out.partial |= totals["error"] > 0
     if times:
@@ -191,19 +193,19 @@ def _write(out: Draft, rows: Iterable[Row]) -> Counter[str]:
     return error_causes
 
 
-def _pieces(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    piece, chars = list[Row](), 0
+def _batches(rows: Iterable[ResponseRow]) -> Iterator[list[ResponseRow]]:
+    batch, chars = list[ResponseRow](), 0
     for row in rows:
-        piece.append(row)
+        batch.append(row)
         chars += len(row.response.text) + len(row.response.reasoning)
-        if len(piece) == ROWS_PER_BATCH or chars > _CHARS_PER_BATCH:
-            yield piece
-            piece, chars = [], 0
-    if piece:
-        yield piece
+        if len(batch) == ROWS_PER_BATCH or chars > _CHARS_PER_BATCH:
+            yield batch
+            batch, chars = [], 0
+    if batch:
+        yield batch
 
 
-def _cells(row: Row) -> dict[str, Any]:
+def _cells(row: ResponseRow) -> dict[str, Any]:
     cells = {**row._asdict(), **vars(row.response)}
     return {name: storable(cell) if isinstance(cell, str) else cell for name, cell in cells.items()}
 
@@ -217,5 +219,5 @@ def _schema() -> "pa.Schema":
         cell = {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}.get(kind, pa.string())
         return pa.list_(cell) if get_origin(hint) is Sequence else cell
 
-    hints = get_type_hints(Row) | get_type_hints(Response)
+    hints = get_type_hints(ResponseRow) | get_type_hints(Response)
     return pa.schema({name: column(hint) for name, hint in hints.items() if hint is not Response})

@@ -18,7 +18,7 @@ from rungwise.language.llm import transcribed_prompts, unranked_reason
 from rungwise.language.media import Media
 from rungwise.language.models import llm_of, settings_of
 from rungwise.language.stages import responses
-from rungwise.language.stages.items import ItemPrompts, limited, own_identity, with_prompts
+from rungwise.language.stages.items import ItemPrompts, benchmark_identity, limited, with_prompts
 from rungwise.language.stages.prompting import both_ends
 from rungwise.language.types import Message, Response, notes_on, usage_of
 
@@ -34,7 +34,7 @@ def stage(
     def identity(evaluation: Evaluation[S]) -> Mapping[str, Any]:
         settings = settings_of(evaluation.model)
         return {
-            **own_identity(benchmark, evaluation),
+            **benchmark_identity(benchmark, evaluation),
             **benchmark.scoring_identity(evaluation),
             "model_settings": settings.hashed(),
             "prices": [settings.input_usd_per_mtok, settings.output_usd_per_mtok],
@@ -87,7 +87,11 @@ class _Scoring(Generic[S, ItemT]):
         items = map(self._as_corrected, self.items)
         content = [(item.id, item.text, item.answer, _rung(item), item.data) for item in items]
         notes = self.step.inputs["responses"].read_json(responses.NOTES_FILE)
-        protocol = [self.benchmark.protocol(evaluation), self.scorer.protocol, *self._how_drawn()]
+        protocol = [
+            self.benchmark.protocol(evaluation),
+            self.scorer.protocol,
+            *self._sampling_sentences(),
+        ]
         protocol.append(in_protocol([correction for _, correction in self.corrected.values()]))
         return Scope(
             data_digest=fingerprint(sorted(content, key=lambda row: row[0])),
@@ -109,7 +113,7 @@ class _Scoring(Generic[S, ItemT]):
         return [Response(**cells) for cells in distinct.values()]
 
     def _of_prompt(
-        self, item: ItemT, prompt: Prompt, rows: Sequence[responses.Row]
+        self, item: ItemT, prompt: Prompt, rows: Sequence[responses.ResponseRow]
     ) -> Iterator[Trial]:
         item = self._as_corrected(item)
         answered = [row for row in rows if row.response.status != "error"]
@@ -178,7 +182,7 @@ class _Scoring(Generic[S, ItemT]):
                 yield Detail(label=label, text=self._stored(media), kind="image")
 
     def _stored(self, image: Media) -> str:
-        """The name of its one copy, which is made here unless an earlier stage has it."""
+        """The image's file name. It is stored here unless an earlier stage has a copy."""
         name = image.file_name
         is_stored = any(name in artifact for artifact in self.step.inputs.values())
         if not is_stored and not (path := self.step.out.path(name)).exists():
@@ -197,7 +201,7 @@ class _Scoring(Generic[S, ItemT]):
         kind: Literal["math", "text"] = "math" if self.benchmark.shows_math else "text"
         return Detail(label=label, text=text, kind=kind)
 
-    def _how_drawn(self) -> Iterator[str]:
+    def _sampling_sentences(self) -> Iterator[str]:
         if self.step.evaluation.model.kind == "responses":
             yield "The responses were made elsewhere, with prompts and sampling that are not known."
         if self.llm and self.asked:
@@ -205,8 +209,8 @@ class _Scoring(Generic[S, ItemT]):
             wanted = {str(p.sampling): p.sampling for _, prompts in self.asked for p in prompts}
             ways = dict.fromkeys(str(self.llm.sampling(s)) for s in wanted.values())
             yield f"Responses were requested with {'; or '.join(ways)}."
-            if own := settings.hashed():
-                yield f"The model had its own {', '.join(own)}."
+            if overrides := settings.hashed():
+                yield f"The model had its own {', '.join(overrides)}."
 
 
 def _rung(item: Item) -> str | None:

@@ -50,7 +50,7 @@ def by_factor(runs: Sequence[ResultView], contest_groups: Mapping[str, str]) -> 
         groups = sorted(set(names.values()))
         if len(groups) < 2:
             continue
-        scores = {title: own[factor] for title, own in found.items() if factor in own}
+        scores = {title: factors[factor] for title, factors in found.items() if factor in factors}
         grouped = largest.trials.groupby(_group_of(largest.trials, factor, names))
         levels = grouped["rung"].agg(lambda rungs: pd.to_numeric(rungs, errors="coerce").mean())
         if factor == "contest" and levels.notna().all():
@@ -75,15 +75,15 @@ def accuracy_by(run: ResultView, groups: pd.Series) -> _Scores:
     sizes = {stratum.rung: stratum.items for stratum in strata_of(population, condition, None)}
     drawn = _items_by_rung(trials)
 
-    def weighted(own: pd.DataFrame) -> Score | None:
+    def weighted(group_trials: pd.DataFrame) -> Score | None:
         # Only the ratios of the sizes matter. They are scaled by 1000 to limit rounding error.
         strata = [
             Stratum(rung=rung, items=1000 * count * sizes.get(rung, drawn[rung]) // drawn[rung])
-            for rung, count in _items_by_rung(own).items()
+            for rung, count in _items_by_rung(group_trials).items()
         ]
-        return estimate(own, ACCURACY, strata)
+        return estimate(group_trials, ACCURACY, strata)
 
-    return {str(group): weighted(own) for group, own in trials.groupby(groups)}
+    return {str(group): weighted(rows) for group, rows in trials.groupby(groups)}
 
 
 def _items_by_rung(trials: pd.DataFrame) -> dict[str | None, int]:
@@ -121,7 +121,10 @@ def _scores(
 
 def _plot(factor: str, groups: Sequence[str], scores: dict[str, _Scores]) -> LinePlot:
     return LinePlot(
-        series=[series(label, ((g, own.get(g)) for g in groups)) for label, own in scores.items()],
+        series=[
+            series(label, ((g, of_model.get(g)) for g in groups))
+            for label, of_model in scores.items()
+        ],
         x_label=factor,
         y_label="accuracy",
         percent=True,
@@ -148,7 +151,7 @@ def _table(
                 group,
                 int(problems[group]),
                 *[f"{numbers[group]:.1f}"] * int(has_levels),
-                *(with_interval(own.get(group)) for own in scores.values()),
+                *(with_interval(of_model.get(group)) for of_model in scores.values()),
             ]
             for group in groups
         ],

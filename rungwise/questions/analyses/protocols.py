@@ -28,9 +28,9 @@ def options(runs: Sequence[ResultView], dataset: Dataset) -> Section | None:
     rows = []
     for run in runs:
         if len(run.conditions) > 1 or run.condition not in (SHORT_ANSWER, "options"):
-            own_rows, own_plots = run.remembered(tuple[_Rows, list[LinePlot]], _options_of)
-            rows += own_rows
-            plots += own_plots
+            run_rows, run_plots = run.remembered(tuple[_Rows, list[LinePlot]], _options_of)
+            rows += run_rows
+            plots += run_plots
     if not rows:
         return None
     counts = [len(problem.options) for problem in dataset.problems if problem.options]

@@ -43,8 +43,8 @@ class ResultView:
 
     @property
     def levels(self) -> list[str]:
-        own = (s for s in self.result.scores if (s.condition or SHORT_ANSWER) == self.condition)
-        return list(dict.fromkeys(score.rung for score in own if score.rung is not None))
+        scores = (s for s in self.result.scores if (s.condition or SHORT_ANSWER) == self.condition)
+        return list(dict.fromkeys(score.rung for score in scores if score.rung is not None))
 
     @cached_property
     def by_condition(self) -> dict[str, pd.DataFrame]:

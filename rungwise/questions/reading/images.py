@@ -76,7 +76,8 @@ class ImageReader:
         if not references and not markers:
             return problem
         links = {marker[0]: _target(marker) for marker in markers if _LINK.match(marker[0])}
-        references = references or dict(enumerate(links.values(), 1))
+        if set(references.values()) <= set(links.values()):  # no column adds an image
+            references = dict(enumerate(links.values(), 1))
         try:
             if not self._enabled:
                 raise ValueError("the problem has an image, and images=false is set")
@@ -127,16 +128,18 @@ class ImageReader:
         columns = self._columns.all("image")
         found = {name: list(_in_cell(row.get(name))) for name in columns}
         found[""] = list(_in_chat(row.get(self._columns.one("problem"))))
-        if not (found := {name: own for name, own in found.items() if own}):
+        if not (found := {name: images for name, images in found.items() if images}):
             return {}
-        numbers = {int(m[1]): own for n, own in found.items() if (m := _NUMBERED_COLUMN.match(n))}
-        if len(numbers) == len(found) and all(len(own) == 1 for own in numbers.values()):
-            return {n + (0 in numbers): own[0] for n, own in sorted(numbers.items())}
+        numbers = {
+            int(m[1]): images for n, images in found.items() if (m := _NUMBERED_COLUMN.match(n))
+        }
+        if len(numbers) == len(found) and all(len(images) == 1 for images in numbers.values()):
+            return {n + (0 in numbers): images[0] for n, images in sorted(numbers.items())}
         # Beside a column that holds the images, as in MathVista, another only names them again.
-        embedded = [own for own in found.values() if not all(map(_is_name, own))]
-        named = [own for own in found.values() if not all(map(_is_url, own))]
+        embedded = [images for images in found.values() if not all(map(_is_name, images))]
+        named = [images for images in found.values() if not all(map(_is_url, images))]
         chosen = embedded or named or found.values()
-        return dict(enumerate((each for own in chosen for each in own), 1))
+        return dict(enumerate((each for images in chosen for each in images), 1))
 
     def _paths(self, name: str, row: Row) -> list[str]:
         """Where `name` may be within the set's folder, the likeliest place first."""
@@ -180,7 +183,9 @@ class ImageFiles(FilesRead):
 
     def add(self, names: Mapping[str, Sequence[str]]) -> None:
         """Records the digests of image files. `names` is keyed by the role of their source."""
-        self._digests |= self._current(f"{role}/{n}" for role, own in names.items() for n in own)
+        self._digests |= self._current(
+            f"{role}/{n}" for role, files in names.items() for n in files
+        )
 
     def digests(self) -> dict[str, str]:
         return self._digests

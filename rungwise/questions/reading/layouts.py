@@ -53,8 +53,8 @@ def _questions_in(row: Row) -> Iterator[Row]:
         if isinstance(group, list) and all(isinstance(member, dict) for member in group):
             shared = {k: v for k, v in row.values.items() if k not in used}
             for number, member in enumerate(group, 1):
-                own = {column_name(str(key)): value for key, value in member.items()}
-                yield from _questions_in(Row(row.file, f"{row.place}.{number}", shared | own))
+                fields = {column_name(str(key)): value for key, value in member.items()}
+                yield from _questions_in(Row(row.file, f"{row.place}.{number}", shared | fields))
             return
     yield row
 

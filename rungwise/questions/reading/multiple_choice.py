@@ -21,7 +21,7 @@ def with_right_options(
     read: Sequence[tuple[Problem, Options]], table: InputTable, columns: Columns
 ) -> tuple[list[Problem], bool]:
     """The problems with their right letters, and whether the set is multiple choice."""
-    problems, options = [problem for problem, _ in read], [own for _, own in read]
+    problems, options = [problem for problem, _ in read], [parsed for _, parsed in read]
     # The right option is named by its own column where there is one, and else by the answer.
     key_column = columns.one("right_option")
     keys = [
@@ -37,7 +37,7 @@ def with_right_options(
     is_explicit = "multiple_choice_only" in table.columns
     if all(problem.options for problem in problems):
         in_words = not is_explicit and are_text_answers([p.answer or "" for p in resolved])
-        is_given = any(own.right or p.with_options for p, own in read)
+        is_given = any(parsed.right or p.with_options for p, parsed in read)
         return resolved, any(by_key) or in_words or is_given
     return [
         replace(problem, with_options=True)

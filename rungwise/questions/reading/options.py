@@ -169,8 +169,8 @@ def _split(text: str) -> Sequence[str] | None:
 def _in_list(cells: Any, labels: Any = ()) -> Options | None:
     if not isinstance(cells, list) or any(isinstance(cell, list | dict) for cell in cells):
         return None
-    own = [as_text(label) or "" for label in labels] if isinstance(labels, list) else []
-    return Options(_clean(cells), own)
+    label_texts = [as_text(label) or "" for label in labels] if isinstance(labels, list) else []
+    return Options(_clean(cells), label_texts)
 
 
 def _in_object(value: dict[Any, Any], question: str) -> Options | None:

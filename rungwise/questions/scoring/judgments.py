@@ -79,12 +79,12 @@ class Judgments(BaseModel):
             ControlCount(
                 kind,
                 label,
-                sum(control.as_expected for control in own),
-                sum(control.judgment.correct is None for control in own),
-                len(own),
+                sum(control.as_expected for control in of_kind),
+                sum(control.judgment.correct is None for control in of_kind),
+                len(of_kind),
             )
             for kind, label in labels.items()
-            if (own := [control for control in self.controls if control.kind == kind])
+            if (of_kind := [control for control in self.controls if control.kind == kind])
         ]
 
     @property
@@ -144,15 +144,17 @@ def with_judge_resolved(
             "label of a model in the lab file."
         )
     _read_rubric(overrides.get("rubric"))
-    own = withheld(merged(judge.settings, given) if isinstance(given, Mapping) else given)
-    return {**overrides, "judge": judge.spec, "judge_settings": own}
+    judge_settings = withheld(
+        merged(judge.settings, given) if isinstance(given, Mapping) else given
+    )
+    return {**overrides, "judge": judge.spec, "judge_settings": judge_settings}
 
 
 def judge_of(evaluation: Evaluation[QuestionSettings]) -> LLM:
     """The judge, with the run's budget and epoch and its own journal."""
     settings = evaluation.settings
-    own = settings.judge_settings.model_dump(mode="json", exclude_defaults=True)
-    model = Model(label="judge", spec=settings.judge or "", settings=own)
+    judge_settings = settings.judge_settings.model_dump(mode="json", exclude_defaults=True)
+    model = Model(label="judge", spec=settings.judge or "", settings=judge_settings)
     # The set's own settings, such as its output cap, are for the model that is evaluated.
     request = evaluation.request.model_copy(update={"model": model, "settings": {}})
     return evaluation.resources.get(LanguageModels).llm(replace(evaluation, request=request))

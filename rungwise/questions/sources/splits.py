@@ -150,4 +150,6 @@ def _split_of(name: str) -> str | None:
     if shard := _SHARD.search(name):
         return shard[1]
     words = re.split(r"[-._ 0-9/]+", name.lower())
-    return next((split for split, own in _SPLIT_WORDS.items() if {*own} & {*words}), None)
+    return next(
+        (split for split, spellings in _SPLIT_WORDS.items() if {*spellings} & {*words}), None
+    )

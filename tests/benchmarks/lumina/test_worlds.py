@@ -38,7 +38,7 @@ def tasks_of(settings):
 
 def played(episode, reply):
     while episode.turns_left:
-        episode.hear(Response(text=reply(episode)))
+        episode.receive(Response(text=reply(episode)))
     return episode
 
 
@@ -131,7 +131,7 @@ def test_a_trees_oracles_do_not_peek_at_the_target(horizon, seed, moves):
 def test_unreadable_illegal_and_wrong_steps_are_distinguished():
     episode = Episode(SHORT_LIST, "state+planning", PAPER)
     for reply in ("Hmm.", "pop(9)", "pop(1)", "pop(0)", "pop(1)", "pop(1)"):
-        episode.hear(Response(text=reply))
+        episode.receive(Response(text=reply))
     expected = ["unreadable", "illegal", "optimal", "illegal", "wrong", "unjudged"]
     assert verdicts(episode) == expected
     assert episode.steps[2].shown.splitlines()[1:] == [
@@ -154,7 +154,7 @@ def test_the_goal_counts_only_with_done_and_within_the_turns():
 )
 def test_a_reply_that_is_cut_off_counts_only_if_its_action_is_whole(text, action):
     episode = Episode(SHORT_LIST, "none", PAPER)
-    episode.hear(Response(status="cut_off", text=text))
+    episode.receive(Response(status="cut_off", text=text))
     assert episode.steps[0].action == (action and Action("pop", action))
 
 
@@ -163,7 +163,7 @@ def test_the_examples_show_the_same_oracles_as_the_task(condition):
     settings = LuminaSettings(horizons=3, instances=1, conditions=condition)
     for episode in episodes_of(tasks_of(settings), settings):
         first = episode.next_turn().prompt
-        episode.hear(Response(text=episode.expert_reply()))
+        episode.receive(Response(text=episode.expert_reply()))
         second = episode.next_turn().prompt
         assert (second.history == first.history) == ("pruning" in condition)
         asked = [text for role, text, _ in second.history if role == "user"] + [second.text]
@@ -226,5 +226,5 @@ def test_tasks_and_prompts_are_those_of_the_published_results(actions, golden):
             sent = {k: v for k, v in vars(prompt.sampling).items() if k != "top_p_is_default"}
             history = [(message.role, message.content) for message in prompt.history]
             seen.append([prompt.system, history, prompt.text, sent, choices])
-            episode.hear(Response(text=reply))
+            episode.receive(Response(text=reply))
     assert fingerprint(seen) == golden

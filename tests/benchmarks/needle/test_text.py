@@ -39,7 +39,7 @@ def test_passages_are_sentences(tmp_path):
 
 @given(st.lists(st.sampled_from(["a", "Bc", ". ", " ", "\n", "\n\n", "。", "x" * 500]), min_size=1))
 def test_passages_are_short_and_lose_nothing(parts):
-    found = sources.UsersText(["".join(parts)]).passages
+    found = sources.TextFiller(["".join(parts)]).passages
     assert "".join(found) == "\n\n" + "".join(parts)
     assert all(0 < len(passage) <= 400 for passage in found)
 

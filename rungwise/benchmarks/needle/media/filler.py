@@ -1,4 +1,4 @@
-"""The one copy of the video or audio, in clips, and the prompts that are cut from it.
+"""The video or audio, stored once as clips, and the prompts that are cut from it.
 
 A clip is one frame of video, or 30 seconds of audio.
 """
@@ -29,7 +29,7 @@ from rungwise.core.store.artifact import Artifact, Draft
 from rungwise.language import Item, Media, Prompt
 
 _CLIPS_FILE, _NEEDLES_FILE = "clips.parquet", "needles.parquet"
-_GENERATED_S = 3600  # after which generated filler comes round again
+_GENERATED_S = 3600  # after which generated filler repeats
 # A playlist or a concat script names other files and addresses, and none of those is opened.
 _ONLY_THIS_FILE = {"protocol_whitelist": "none"}
 
