@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import struct
 import wave
 from base64 import b64encode
@@ -24,8 +25,9 @@ _IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
 _PLAIN_MODES = ("1", "L", "P", "RGB")
 # What a file may hold besides its pixels and still be sent as it is. Anything else, such as a
 # camera's position or a caption, stays on this machine.
-_HARMLESS_INFO = ("jfif", "adobe", "progressi", "interlace", "dpi", "aspect", "icc_profile")
-_HARMLESS_INFO += ("gamma", "srgb", "chromaticity")
+_HARMLESS_INFO = re.compile(
+    r"jfif|adobe|progressi|interlace|dpi|aspect|icc_profile|gamma|srgb|chromaticity"
+)
 _JPEG_QUALITY = 95
 _SUFFIXES = {"image/png": ".png", "image/jpeg": ".jpg", "audio/wav": ".wav"}
 # Longer audio is sent as MP3, an eighth of the size, since vendors limit the size of a request.
@@ -74,7 +76,7 @@ class Media:
         is_plain = (
             image.format in ("JPEG", "PNG")
             and image.mode in _PLAIN_MODES
-            and all(str(key).startswith(_HARMLESS_INFO) for key in image.info)
+            and all(_HARMLESS_INFO.match(str(key)) for key in image.info)
         )
         return cls(
             mime_type=mime_type,

@@ -73,9 +73,10 @@ class StopCounts:
 
     def note(self) -> str | None:
         if self.cut_by_cap > _NOTABLE_SHARE * self.total:
+            loops = f", not counting {self.loops:,} that were in a loop" * bool(self.loops)
             return (
                 f"{self.cut_by_cap:,} of {self.total:,} responses were cut off at {self.cap:,} "
-                "tokens, and were not repeating themselves. Raise model.max_tokens."
+                f"tokens{loops}. Raise model.max_tokens, with --set model.max_tokens=N."
             )
         if 2 * self.loops > self.total:
             return (

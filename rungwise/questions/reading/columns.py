@@ -109,7 +109,10 @@ class Columns:
         return self.by_field.get(field, ())
 
     def __str__(self) -> str:
-        return "; ".join(f"{field}: {', '.join(names)}" for field, names in self.by_field.items())
+        return ", ".join(
+            field if list(names) == [field] else f"{field} (from {', '.join(names)})"
+            for field, names in self.by_field.items()
+        )
 
 
 def find_columns(table: InputTable, mapping: Mapping[str, str], ignored: Sequence[str]) -> Columns:

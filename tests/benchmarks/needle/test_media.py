@@ -5,6 +5,7 @@ import shutil
 import wave
 from functools import partial
 
+import av
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -161,11 +162,16 @@ def test_a_folder_of_recordings_is_joined_and_resampled(tmp_path):
         ("short.wav", "video", "less than 2 seconds of video"),
         ("short.wav", "text", "--set modality=audio"),
         ("broken.mp4", "video", "cannot be read as video"),
+        ("raw.h264", "video", "its frames have no times"),
         ("list.ffconcat", "audio", "cannot be read as audio"),
     ],
 )
 def test_a_source_that_will_not_do_is_named_with_the_cause(tmp_path, name, modality, cause):
     write_wav(tmp_path / "short.wav", np.zeros(RATE))
+    with av.open(tmp_path / "raw.h264", "w") as file:
+        stream = file.add_stream("h264", 1, width=16, height=16)
+        frames = (av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8)) for _ in range(3))
+        file.mux([packet for frame in (*frames, None) for packet in stream.encode(frame)])
     (tmp_path / "broken.mp4").write_bytes(bytes(100))
     (tmp_path / "list.ffconcat").write_text("ffconcat version 1.0\n" + "file short.wav\n" * 40)
     (finding,) = BENCHMARK.check(tmp_path / name, {"modality": modality}).findings

@@ -34,6 +34,8 @@ def clips_in(container: InputContainer) -> Iterator[bytes]:
     """The first frame of each second, upright, and no larger than 512 pixels a side."""
     start_s, seconds = None, 0
     for frame in container.decode(video=0) if container.streams.video else ():
+        if frame.time is None and start_s is not None:
+            raise ValueError("its frames have no times; save it in a container such as MP4")
         time_s = frame.time or 0.0
         start_s = time_s if start_s is None else start_s
         if time_s - start_s >= seconds - 1e-6:
