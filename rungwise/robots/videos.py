@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rungwise.core.errors import UsageError
+from rungwise.core.metrics import Metric
 from rungwise.core.replays import INSTRUCTION, REFERENCE, ROLLOUT, Clip, Film, Replay
 from rungwise.core.results import Result
 from rungwise.core.sections import Gallery, Media, Section
@@ -92,7 +93,7 @@ def rollouts_section(
     galleries = [gallery for result in results if (gallery := _gallery(result, reference)).items]
     blocks: list[Any] = [*remarks]
     if galleries:
-        how = "`rungwise export --videos` writes the video of any trial."
+        how = "To watch any other trial, use rungwise export --videos."
         blocks += [f"Some trials of each rung, failures first. {how}", *galleries]
     if blocks:
         yield Section(title="Rollouts", blocks=blocks)
@@ -123,11 +124,19 @@ def _gallery(result: Result, reference: str) -> Gallery:
         trial, texts = trials[place], {detail.label: detail.text for detail in details[place]}
         if ROLLOUT in texts and shown[trial["rung"]] <= FAILURES_SHOWN:
             shown[trial["rung"]] += 1
-            outcome = f"{metric.name}: {metric.format(trial.get(f'metrics.{metric.name}'))}"
-            parts = (trial["item"], texts.get(INSTRUCTION, "").rstrip("."), outcome)
-            caption = ", ".join(filter(None, parts))
+            caption = _caption(trial, texts.get(INSTRUCTION, "").rstrip("."), metric)
             items.append(Media(path=files.path(texts[ROLLOUT]), caption=caption))
         if REFERENCE in texts:
             caption = f"{reference}: {texts.get(INSTRUCTION, trial['item'])}"
             items.insert(0, Media(path=files.path(texts[REFERENCE]), caption=caption))
     return Gallery(items=items, caption=result.model.label)
+
+
+def _caption(trial: Mapping[str, Any], instruction: str, metric: Metric) -> str:
+    """The item is left out where its name is only the instruction again, as in LIBERO."""
+    value = trial.get(f"metrics.{metric.name}")
+    outcome = f"{metric.name}: {metric.format(value)}"
+    if metric.name == "success" and value in (0, 1):
+        outcome = "success" if value else "failure"
+    repeats = instruction and trial["item"].replace("_", " ").endswith(instruction)
+    return ", ".join(filter(None, (None if repeats else trial["item"], instruction, outcome)))

@@ -9,12 +9,14 @@ import pytest
 from rungwise.benchmarks.gym import BENCHMARK as GYM
 from rungwise.benchmarks.gym.settings import SAMPLE_ENV
 from rungwise.core.errors import ModelUnavailableError, UsageError
+from rungwise.core.metrics import Metric
 from rungwise.core.resources import Resources
 from rungwise.core.store import Store
 from rungwise.episodes import Dataset
 from rungwise.lab.lab import Lab
 from rungwise.lab.serving import policy_service, trained_policy
 from rungwise.robots import GymSuite, SimSettings, Task
+from rungwise.robots.videos import _caption
 from rungwise.training.runs import folder_of, runs_of
 from support import outside
 from support.outside import DECLARED, serving, statuses, stranger
@@ -238,3 +240,16 @@ def test_a_seed_is_played_again_when_another_demonstration_prompts_it(run):
     one = ONE | {"episodes": 2}
     second, first = (run("bpp", **one, first_seed=seed) for seed in (1000, 1001))
     assert returns(second)[1] != returns(first)[0]  # both are of seed 1001
+
+
+@pytest.mark.parametrize(
+    ("item", "metric", "value", "caption"),
+    [
+        ("SCENE1_open_the_drawer", "success", 0, "open the drawer, failure"),
+        ("Drawer/L1", "success", 1, "Drawer/L1, open the drawer, success"),
+        ("open_the_drawer", "progress", 0.5, "open the drawer, progress: 50.0%"),
+    ],
+)
+def test_a_videos_caption_names_its_task_once(item, metric, value, caption):
+    trial = {"item": item, f"metrics.{metric}": value}
+    assert _caption(trial, "open the drawer", Metric(name=metric)) == caption

@@ -243,7 +243,7 @@ def test_recorded_videos_that_are_missing_few_or_damaged_stop_a_run(resources, e
     ("task", "changes", "cause"),
     [
         ("PlaceClothBasket", {"L2": {"cloth": "large cyan mug"}}, "large cyan mug is also in"),
-        ("PlaceClothBasket", "PickRemoteControl", "does the same with the same things"),
+        ("PlaceClothBasket", "PickRemoteControl", "does the same with the same objects"),
     ],
 )
 def test_anything_held_out_that_is_trained_on_stops_a_run(
