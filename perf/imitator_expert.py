@@ -13,7 +13,7 @@ from collections import defaultdict
 import numpy as np
 
 from rungwise.benchmarks.imitator.world import SEEN, UNSEEN, Cell, cells, corpus, identity
-from rungwise.benchmarks.imitator.world.rollouts import demonstrate, play_back, replay_actions
+from rungwise.benchmarks.imitator.world.playing import demonstrate, play_back, replay_actions
 from rungwise.core.store.fingerprint import seed_from
 
 

@@ -21,7 +21,7 @@ from rungwise.benchmarks.imitator.identities import (
 from rungwise.benchmarks.imitator.observations import CAMERAS, STATE, in_strides, policy_inputs
 from rungwise.benchmarks.imitator.settings import ImitatorSettings
 from rungwise.benchmarks.imitator.world import Cell
-from rungwise.benchmarks.imitator.world.rollouts import demonstrate, play_back
+from rungwise.benchmarks.imitator.world.playing import demonstrate, play_back
 from rungwise.core.findings import Finding
 from rungwise.core.stage import Step
 from rungwise.core.store import Store

@@ -28,7 +28,7 @@ from rungwise.benchmarks.imitator.settings import ImitatorSettings
 from rungwise.benchmarks.imitator.trials import attempt_of, population_of, trial_of
 from rungwise.benchmarks.imitator.videos import HumanVideos, videos_of
 from rungwise.benchmarks.imitator.world.environment import ImitatorEnv
-from rungwise.benchmarks.imitator.world.rollouts import IDLE, replay_actions
+from rungwise.benchmarks.imitator.world.playing import IDLE, replay_actions
 from rungwise.benchmarks.imitator.world.success import sub_goal_names
 from rungwise.core.replays import Film, Replay
 from rungwise.core.stage import Step

@@ -10,7 +10,7 @@ import numpy as np
 
 from rungwise.benchmarks.imitator.world.environment import ImitatorEnv
 from rungwise.benchmarks.imitator.world.hand import STAND_IN, film
-from rungwise.benchmarks.imitator.world.rollouts import Demonstration, demonstrate
+from rungwise.benchmarks.imitator.world.playing import Demonstration, demonstrate
 from rungwise.benchmarks.imitator.world.tasks import (
     ARMS,
     CORPORA,

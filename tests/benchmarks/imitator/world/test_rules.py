@@ -5,7 +5,7 @@ import pytest
 
 from rungwise.benchmarks.imitator.world import Cell
 from rungwise.benchmarks.imitator.world.environment import ImitatorEnv
-from rungwise.benchmarks.imitator.world.rollouts import IDLE, demonstrate, play_back
+from rungwise.benchmarks.imitator.world.playing import IDLE, demonstrate, play_back
 from rungwise.benchmarks.imitator.world.success import sub_goal_names
 from rungwise.sim.poses import Pose
 

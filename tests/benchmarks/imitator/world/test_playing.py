@@ -12,7 +12,7 @@ from rungwise.benchmarks.imitator.world import SEEN, TASKS, UNSEEN, Cell, cells,
 from rungwise.benchmarks.imitator.world.environment import ImitatorEnv
 from rungwise.benchmarks.imitator.world.export import write_pairs
 from rungwise.benchmarks.imitator.world.hand import film
-from rungwise.benchmarks.imitator.world.rollouts import IDLE, demonstrate, play_back, replay_actions
+from rungwise.benchmarks.imitator.world.playing import IDLE, demonstrate, play_back, replay_actions
 from rungwise.core.errors import UsageError
 from rungwise.episodes.ig10k import read_index
 
