@@ -137,7 +137,8 @@ def test_other_weights_behind_a_reconnection_stop_the_run(tmp_path):
         return homing(seen)
 
     metadata = {"checkpoint": 1}
-    with stranger(reply, metadata) as policy, pytest.raises(ModelUnavailableError, match="not as"):
+    changed = pytest.raises(ModelUnavailableError, match="has changed since the run began")
+    with stranger(reply, metadata) as policy, changed:
         run(GYM, tmp_path, policy.address, **ONE)
 
 
