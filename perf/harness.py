@@ -179,8 +179,11 @@ def timed(command: list[str], folder: Path) -> Cost:
     with (folder / "output").open("w") as out:
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=out, stderr=out)
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit((folder / "output").read_text()[-3000:])
+    output = (folder / "output").read_text()
+    # Rungwise exits with 1 after a whole run whose responses mostly hit the token cap, as these do.
+    unranked = "responses were cut off" in output and (folder / "home/report/index.html").exists()
+    if status and not unranked:
+        sys.exit(output[-3000:])
     return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - started, usage.ru_maxrss / 1024)
 
 
