@@ -131,6 +131,19 @@ def test_a_damaged_stamp_gives_way_to_the_manifests(tmp_path):
         Store(tmp_path)
 
 
+@pytest.mark.parametrize("kept", ["requests", "artifacts"])
+def test_a_young_store_whose_every_file_is_damaged_is_still_a_store(tmp_path, kept):
+    store = Store(tmp_path)
+    if kept == "requests":
+        save_request(store, store_result(Store(tmp_path / "other"), "m", ladder([3], 4)).request)
+    else:
+        store.cached({}, write_one)
+    for file in store.root.rglob("*.json"):
+        file.write_text("{")
+    assert Store(tmp_path).cached({}, write_one).read_json("value.json") == 1
+    assert json.loads((store.root / "format.json").read_text()) == {"version": 1}
+
+
 def test_a_store_that_is_upgraded_while_open_is_not_written_to(tmp_path):
     store = Store(tmp_path)
     store.write_state("a", 1)

@@ -45,6 +45,9 @@ from rungwise.core.utils.files import (
 
 IN_USE = "in-use"
 DRAFT_PREFIX = "rungwise-draft-"
+_HEX = "[0-9a-f]"
+# Names that only a store has, by which one is known even when every file in it is damaged.
+_OWN_NAMES = (f"requests/*/*_{_HEX * 6}.json", f"artifacts/{_HEX * 24}/{_HEX * 8}/{MANIFEST}")
 
 # Whether a stored artifact is still valid, judged by what was only known after it was built.
 Accept = Callable[[Manifest], bool]
@@ -219,8 +222,9 @@ class Store:
         files = [file for file in (self.root / "format.json", *states) if file.is_file()]
         if not files:
             return
-        patterns = ("requests/*/*.json", "results/*/*/*.json", "artifacts/*/*/*.json", "state/*")
-        is_store = any(has_checksum(file) for name in patterns for file in self.root.glob(name))
+        named = (file for name in _OWN_NAMES for file in self.root.glob(name))
+        records = (file for name in ("results/*/*/*", "state/*") for file in self.root.glob(name))
+        is_store = any(named) or any(map(has_checksum, records))
         # Another process may have stamped it just now.
         if not is_store and not self._check_format():
             raise UsageError(
