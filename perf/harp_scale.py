@@ -29,7 +29,7 @@ WRONG_ANSWERS = 8  # for each problem
 class Server(asyncio.Protocol):
     """A minimal HTTP server, which leaves the cores to the process being measured."""
 
-    requests = 0
+    requests = 0  # for samples, and not for probes
 
     def __init__(self, answers: list[str], prose: str) -> None:
         self.answers, self.prose, self.unread = answers, prose, b""
@@ -43,13 +43,13 @@ class Server(asyncio.Protocol):
         length = re.search(rb"(?i)content-length: (\d+)", head)
         if blank_line and len(body) >= (int(length[1]) if length else 0):
             self.unread = b""
+            Server.requests += bool(body) and b"x-rungwise-probe" not in head.lower()
             reply = json.dumps(self.reply(body) if body else {"data": [{"id": "m"}]}).encode()
             self.transport.write(
                 b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(reply), reply)
             )
 
     def reply(self, body: bytes) -> dict[str, object]:
-        Server.requests += 1
         number = int(re.findall(rb"\(Number (\d+)\.\)", body)[0])
         start = random.randrange(len(self.prose) - RESPONSE_CHARS)
         is_right = random.random() < 0.5
