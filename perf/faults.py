@@ -193,6 +193,9 @@ class Scenario:
             databases = [file for file in self._files("dagster") if file.suffix == ".db"]
             for file in chosen + self.rng.sample(databases, min(1, len(databases))):
                 damage(file, self.rng)
+            stamp = self.home / "store" / "format.json"
+            if not any(file.exists() for file in candidates if file != stamp):
+                stamp.unlink(missing_ok=True)  # as the error says: alone, it could be a user's file
             try:
                 self.finish(self.start(), check_dagster=killed_first)
             except FaultError as error:

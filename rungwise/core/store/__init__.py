@@ -228,8 +228,8 @@ class Store:
         # Another process may have stamped it just now.
         if not is_store and not self._check_format():
             raise UsageError(
-                f"{files[0]} was not written by Rungwise, and the store could replace it. "
-                "Give `store` a folder of its own."
+                f"{files[0]} was not written by Rungwise, or is damaged. If it is yours, give "
+                "`store` a folder of its own. If not, delete it."
             )
 
     def _check_format(self) -> bool:
