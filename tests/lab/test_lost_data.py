@@ -92,6 +92,14 @@ def test_a_store_replaces_no_file_of_the_users(tmp_path, name):
     assert mine.read_text() == '{"columns": 3}'
 
 
+def test_a_dated_file_of_the_users_does_not_make_a_folder_a_store(tmp_path):
+    write(tmp_path / "shared" / "requests" / "2026" / "my_first_batch_202601.json", "{}")
+    mine = write(tmp_path / "shared" / "format.json", '{"columns": 3}')
+    with pytest.raises(UsageError, match="was not written by Rungwise"):
+        Store(tmp_path / "home", str(tmp_path / "shared")).write_state("a", 1)
+    assert mine.read_text() == '{"columns": 3}'
+
+
 def test_keep_last_leaves_the_responses_of_an_interrupted_run(bench, server):
     lab = bench.declare()
     run(lab, served(server), limit=4)

@@ -47,7 +47,11 @@ IN_USE = "in-use"
 DRAFT_PREFIX = "rungwise-draft-"
 _HEX = "[0-9a-f]"
 # Names that only a store has, by which one is known even when every file in it is damaged.
-_OWN_NAMES = (f"requests/*/*_{_HEX * 6}.json", f"artifacts/{_HEX * 24}/{_HEX * 8}/{MANIFEST}")
+_OWN_NAMES = (
+    f"artifacts/{_HEX * 24}/{_HEX * 8}/{MANIFEST}",
+    # Six hex digits alone could be a date, so a request's name must also hold its profile.
+    *(f"requests/*/*_{profile}_*_{_HEX * 6}.json" for profile in ("smoke", "cpu", "paper")),
+)
 
 # Whether a stored artifact is still valid, judged by what was only known after it was built.
 Accept = Callable[[Manifest], bool]
@@ -223,7 +227,8 @@ class Store:
         if not files:
             return
         named = (file for name in _OWN_NAMES for file in self.root.glob(name))
-        records = (file for name in ("results/*/*/*", "state/*") for file in self.root.glob(name))
+        patterns = ("requests/*/*.json", "results/*/*/*.json", "artifacts/*/*/*.json", "state/*")
+        records = (file for name in patterns for file in self.root.glob(name))
         is_store = any(named) or any(map(has_checksum, records))
         # Another process may have stamped it just now.
         if not is_store and not self._check_format():
