@@ -182,7 +182,7 @@ def timed(command: list[str], folder: Path) -> Cost:
     output = (folder / "output").read_text()
     # Rungwise exits with 1 after a whole run whose responses mostly hit the token cap, as these do.
     unranked = "responses were cut off" in output and (folder / "home/report/index.html").exists()
-    if status and not unranked:
+    if status and not (unranked and os.waitstatus_to_exitcode(status) == 1):
         sys.exit(output[-3000:])
     return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - started, usage.ru_maxrss / 1024)
 
